@@ -1,0 +1,1 @@
+"""One SQL file a relation; `recgate.database.query` reads them."""

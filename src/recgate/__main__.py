@@ -1,0 +1,3 @@
+from recgate.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,55 @@
+"""Array types, and the sparse user x item operations that every stage shares."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Flags = NDArray[np.bool_]
+Keys = NDArray[np.uint64]
+
+
+def pairs(users: Ints, items: Ints, shape: tuple[int, int], values: Floats | None = None) -> csr_array:
+    """One entry a distinct pair, holding the highest of its values: 1 if there are none, or all are 1."""
+    if values is None or (values == 1).all():
+        found = csr_array((np.ones(len(users), np.bool_), (users, items)), shape=shape)
+        return with_values(found, np.ones(found.nnz, np.float32))
+    cells = users.astype(np.int64) * shape[1] + items
+    order = np.argsort(cells)
+    first = np.flatnonzero(np.diff(cells[order], prepend=-1))
+    highest, kept = np.maximum.reduceat(values[order], first), order[first]
+    return csr_array((highest, (users[kept], items[kept])), shape=shape)
+
+
+def with_values(matrix: csr_array, values: Floats) -> csr_array:
+    """The same entries with other values; the index arrays are shared."""
+    return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def binary(matrix: csr_array) -> csr_array:
+    """1 for every stored entry, stored zeros included."""
+    return with_values(matrix, np.ones(matrix.nnz, np.float32))
+
+
+def rows_of(matrix: csr_array) -> Ints:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+
+
+def lookup(matrix: csr_array, rows: Ints, columns: Ints) -> Floats:
+    """`matrix[rows, columns]`, broadcast; 0 for a column outside the matrix, such as the padding -1."""
+    inside = (columns >= 0) & (columns < matrix.shape[1])
+    if not inside.any():
+        return np.zeros(columns.shape, matrix.dtype)
+    found = matrix[np.broadcast_to(rows, columns.shape).ravel(), (columns * inside).ravel()]
+    values: Floats = found.reshape(columns.shape) * inside
+    return values
+
+
+def places(groups: Ints) -> Ints:
+    """0, 1, 2, ... within each run of equal values in an ascending array."""
+    sizes = np.bincount(groups)
+    return np.arange(len(groups)) - (np.cumsum(sizes) - sizes)[groups]

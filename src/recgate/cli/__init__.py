@@ -1,0 +1,70 @@
+"""The command line. Each module here adds its commands with `register`, and imports late to start fast."""
+
+import errno
+import sys
+from argparse import ArgumentParser, Namespace, _SubParsersAction
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import TypeAlias
+
+from recgate.errors import RecgateError
+
+Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A command's result: `document` is printed under --json, and `show` is called otherwise."""
+
+    document: object
+    show: Callable[[], None]
+    status: int = 0
+
+
+def command(
+    commands: Commands, name: str, handler: Callable[[Namespace], Reply], *, project: bool = False
+) -> ArgumentParser:
+    """Add a command, described by its handler's docstring. A `project` command takes a CONFIG."""
+    summary = (handler.__doc__ or "").partition("\n")[0]
+    parser = commands.add_parser(name, help=summary, description=handler.__doc__)
+    parser.set_defaults(handler=handler)
+    parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
+    if project:
+        parser.add_argument("config", nargs="?", default="recgate.yaml", help="default: recgate.yaml")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = ArgumentParser(prog="recgate", description="Evaluate recommenders and decide which one ships.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in iter_modules(__path__):
+        import_module(f"{__name__}.{module.name}").register(commands)
+    options = parser.parse_args(arguments)
+
+    from recgate.documents import to_json
+
+    try:
+        with redirect_stdout(sys.stderr if options.json else sys.stdout):
+            reply: Reply = options.handler(options)
+    except KeyboardInterrupt:
+        return 130
+    except (RecgateError, OSError) as error:
+        reply = _failure(error)
+    if options.json:
+        print(to_json(reply.document))
+    else:
+        reply.show()
+    return reply.status
+
+
+def _failure(error: RecgateError | OSError) -> Reply:
+    from recgate.terminal import plain
+
+    message = str(error)
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        message += ". Free some space and run the command again."
+    print(f"recgate: {plain(message)}", file=sys.stderr)
+    return Reply({"error": message}, lambda: None, getattr(error, "exit_status", 4))

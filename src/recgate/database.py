@@ -1,0 +1,41 @@
+"""DuckDB connections, and the SQL files that run on them."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+Connection = duckdb.DuckDBPyConnection
+
+
+def connect(path: Path | None = None, timezone: str = "UTC", memory: str | None = None) -> Connection:
+    """A database, in memory without a path, that downloads nothing and reads times in `timezone`."""
+    settings: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+    con = duckdb.connect(path or ":memory:", config=settings)
+    con.execute("set enable_progress_bar = false")
+    con.execute("set timezone = ?", [timezone])
+    if memory:
+        con.execute("set memory_limit = ?", [memory])
+    return con
+
+
+def query(name: str) -> str:
+    """The text of `sql/<name>.sql`."""
+    return files("recgate.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
+
+
+def one_row(con: Connection, sql: str, **parameters: object) -> dict[str, Any]:
+    """The only row of a query, by column name."""
+    (row,) = con.execute(sql, parameters).fetchall()
+    return {column[0]: value for column, value in zip(con.description, row, strict=True)}
+
+
+def identifier(name: str) -> str:
+    """A user's column name, quoted for SQL."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    """A user's text, quoted for the places where SQL takes no bound parameter, such as a view."""
+    return "'" + text.replace("'", "''") + "'"

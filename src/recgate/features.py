@@ -1,0 +1,81 @@
+"""Attributes of users or items, and their sparse encoding."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array, hstack
+
+from recgate.arrays import Floats, Ints, pairs
+from recgate.database import Connection, identifier
+
+MISSING = "(missing)"
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column: user or item n has `labels[codes[n]]`. Labels are sorted, with `MISSING` last if needed."""
+
+    labels: list[str]
+    codes: Ints
+
+    def take(self, numbers: Ints) -> "Feature":
+        return Feature(self.labels, self.codes[numbers])
+
+    @cached_property
+    def quantities(self) -> Floats | None:
+        """Each label as a number, NaN if missing; None where the labels name categories.
+
+        Whole numbers other than 0 and 1 are taken for category codes: group 4 is not twice group 2.
+        """
+        if not all(label == MISSING or _NUMBER.fullmatch(label) for label in self.labels):
+            return None
+        numbers = np.array([np.nan if label == MISSING else float(label) for label in self.labels])
+        known = numbers[~np.isnan(numbers)]
+        return numbers if (known % 1).any() or np.isin(known, (0, 1)).all() else None
+
+    @cached_property
+    def matrix(self) -> csr_array:
+        """One column for a quantity; else one a category, where "a|b" is in both a and b."""
+        if self.quantities is not None:
+            return csr_array(np.nan_to_num(self.quantities)[self.codes, None])
+        parts = [
+            (code, part.strip())
+            for code, label in enumerate(self.labels)
+            for part in label.split("|")
+            if label != MISSING and part.strip()
+        ]
+        names, columns = np.unique([part for _, part in parts], return_inverse=True)
+        rows = np.array([code for code, _ in parts], np.int32)
+        return pairs(rows, columns, (len(self.labels), len(names)))[self.codes]
+
+
+Features = Mapping[str, Feature]
+
+
+def encode(features: Features) -> csr_array:
+    """Every feature's columns side by side."""
+    return hstack([feature.matrix for feature in features.values()], format="csr")
+
+
+def fetch(con: Connection, relation: str, names: list[str], size: int) -> Features:
+    """The text columns `names` of a relation whose `number` column is unique and below `size`."""
+    features = {}
+    for name in names:
+        column = identifier(name)
+        con.execute(
+            f"""create or replace temp table labels as
+            select label, (row_number() over (order by label) - 1)::int as code
+            from (select distinct {column} as label from {relation} where {column} is not null)"""
+        )
+        labels = [label for (label,) in con.execute("select label from labels order by code").fetchall()]
+        found = con.execute(
+            f"select r.number, l.code from {relation} as r join labels as l on r.{column} = l.label"
+        ).fetchnumpy()
+        codes = np.full(size, len(labels), np.int32)
+        codes[found["number"]] = found["code"]
+        features[name] = Feature(labels + [MISSING] * (len(found["code"]) < size), codes)
+    return features

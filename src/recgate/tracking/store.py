@@ -1,0 +1,86 @@
+"""A project's MLflow experiment: embedded in SQLite, or the server that MLFLOW_TRACKING_URI names."""
+
+import math
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, Run, ViewType
+from mlflow.exceptions import MlflowException
+
+from recgate.errors import ConfigError, ServiceError
+
+
+def key(name: str) -> str:
+    """A name that MLflow accepts for a metric or parameter: `ndcg@5` is `ndcg_at_5`."""
+    return re.sub(r"[^\w .-]", "_", name.replace("@", "_at_"))
+
+
+def tracking_uri(state: Path) -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{state / 'mlflow.db'}"
+
+
+@contextmanager
+def answering() -> Iterator[None]:
+    """Turn MLflow's failures into a `ServiceError`, without the credentials that a URL may hold."""
+    try:
+        yield
+    except MlflowException as error:
+        reason = re.sub(r"://[^/@\s]+@", "://", str(error))
+        raise ServiceError(f"MLflow failed: {reason} Run again once it answers.") from None
+
+
+class Store:
+    """The experiment `name`. Every run carries a `kind` tag: night, candidate, analysis, ..."""
+
+    def __init__(self, name: str, state: Path) -> None:
+        state.mkdir(parents=True, exist_ok=True)
+        self.name, self.state, self.uri = name, state, tracking_uri(state)
+        self.client = MlflowClient(self.uri, os.environ.get("MLFLOW_REGISTRY_URI") or self.uri)
+        experiment = self.client.get_experiment_by_name(name)
+        if experiment is None:
+            served = not self.uri.startswith(("sqlite", "postgresql", "mysql", "mssql"))
+            location = None if served else (state / "artifacts").as_uri()
+            self.experiment: str = self.client.create_experiment(name, location)
+        elif experiment.lifecycle_stage == "deleted":
+            raise ConfigError(f"The MLflow experiment {name!r} is deleted. Restore it, or change name.")
+        else:
+            self.experiment = experiment.experiment_id
+
+    @contextmanager
+    def run(self, kind: str, name: str, tags: Mapping[str, str], parent: str | None = None) -> Iterator[str]:
+        """A new run's id. The run ends as finished, or as failed if the block raises."""
+        every_tag = {"kind": kind, **tags} | ({"mlflow.parentRunId": parent} if parent else {})
+        run_id = self.client.create_run(self.experiment, run_name=name, tags=every_tag).info.run_id
+        try:
+            yield run_id
+        except BaseException:
+            with suppress(MlflowException):
+                self.client.set_terminated(run_id, "FAILED")
+            raise
+        self.client.set_terminated(run_id)
+
+    def log(self, run_id: str, metrics: Mapping[str, float], parameters: Mapping[str, object]) -> None:
+        """Log in one batch. A metric that is not a finite number is left out."""
+        now = int(time.time() * 1000)
+        self.client.log_batch(
+            run_id,
+            [Metric(key(name), value, now, 0) for name, value in metrics.items() if math.isfinite(value)],
+            [Param(key(name), str(value)) for name, value in parameters.items()],
+        )
+
+    def search(self, kind: str, limit: int | None = None, *, deleted: bool = False, **tags: str) -> list[Run]:
+        """Runs of a kind with these tags, newest first. Tag values are names and hashes, never free text."""
+        where = " and ".join(f'tags.{tag} = "{value}"' for tag, value in {"kind": kind, **tags}.items())
+        view = ViewType.ALL if deleted else ViewType.ACTIVE_ONLY
+        runs: list[Run] = []
+        token = None
+        while True:
+            page = self.client.search_runs([self.experiment], where, view, limit or 1000, page_token=token)
+            runs += page
+            if limit or not (token := page.token):
+                return runs

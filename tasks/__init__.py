@@ -1,0 +1,1 @@
+"""Prefect tasks: retries and logging around the library."""
