@@ -12,11 +12,15 @@ Flags = NDArray[np.bool_]
 Keys = NDArray[np.uint64]
 
 
+def pattern(users: Ints, items: Ints, shape: tuple[int, int]) -> csr_array:
+    """True at each distinct pair."""
+    return csr_array((np.ones(len(users), np.bool_), (users, items)), shape=shape)
+
+
 def pairs(users: Ints, items: Ints, shape: tuple[int, int], values: Floats | None = None) -> csr_array:
     """One entry a distinct pair, holding the highest of its values: 1 if there are none, or all are 1."""
     if values is None or (values == 1).all():
-        found = csr_array((np.ones(len(users), np.bool_), (users, items)), shape=shape)
-        return with_values(found, np.ones(found.nnz, np.float32))
+        return binary(pattern(users, items, shape))
     cells = users.astype(np.int64) * shape[1] + items
     order = np.argsort(cells)
     first = np.flatnonzero(np.diff(cells[order], prepend=-1))
@@ -47,9 +51,3 @@ def lookup(matrix: csr_array, rows: Ints, columns: Ints) -> Floats:
     found = matrix[np.broadcast_to(rows, columns.shape).ravel(), (columns * inside).ravel()]
     values: Floats = found.reshape(columns.shape) * inside
     return values
-
-
-def places(groups: Ints) -> Ints:
-    """0, 1, 2, ... within each run of equal values in an ascending array."""
-    sizes = np.bincount(groups)
-    return np.arange(len(groups)) - (np.cumsum(sizes) - sizes)[groups]

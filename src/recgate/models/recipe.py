@@ -4,11 +4,14 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from recgate.arrays import Flags, Floats, Ints
 from recgate.history import History
 from recgate.settings import Section
+
+if TYPE_CHECKING:
+    from recgate.ranking.offer import Ties
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,8 +33,8 @@ class Vectors(Fitted):
     items: Floats
     known_users: Flags | None = None
     known_items: Flags | None = None
-    shuffle: bool = False
-    """Order equal scores at random, whatever the tie rule."""
+    shuffle: "Ties | None" = None
+    """An order of equal scores that takes the place of the tie rule."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Scorer(Fitted):
     """`score(users)` gives a users x items array for a block of user numbers. Minus infinity withholds."""
 
     score: Callable[[Ints], Floats]
+    thread_safe: bool = True
 
 
 @dataclass(frozen=True)
