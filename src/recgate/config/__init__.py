@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import Field, NonNegativeInt, ValidationError, field_validator, model_validator
 from ruamel.yaml import YAML, YAMLError
 
+from recgate.config.checks import Checks
 from recgate.config.data import Items, Logs, Protocol, SideTable
 from recgate.config.gate import Gate
 from recgate.errors import ConfigError, suggest
@@ -33,6 +34,8 @@ class Config(Section):
     users: SideTable | None = None
     eligible: Table | None = None
     """The user_id, item_id pairs that may be offered."""
+    checks: Checks = {}
+    """Other limits for the built-in warnings, and expectations of your own."""
     split: Protocol = Field(default_factory=Protocol)
     models: dict[Name, AnyRecipe] = {}
     metrics: list[str] = []

@@ -1,0 +1,107 @@
+"""Great Expectations suites that judge a one-row profile, which DuckDB computes far faster than GX could."""
+
+import gc
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+from recgate.config.checks import Check, Checks, expectations
+from recgate.findings import Finding
+
+
+def judge(
+    suite: str,
+    profile: Mapping[str, object],
+    parameters: Mapping[str, float] = {},
+    examples: Callable[[str], Sequence[str]] | None = None,
+    checks: Checks | None = None,
+) -> list[Finding]:
+    """One finding for each expectation of `expectations/<suite>.json`, in order. A None value fails.
+
+    `examples` is asked about each failed check, by name. `checks` changes limits and severities, and adds
+    those of the user's own checks that the profile has a value for, under `own_column(name)`.
+    """
+    checks = checks or {}
+    own = [_own(name, check) for name, check in checks.items() if own_column(name) in profile]
+    rules = [_adjusted(rule, checks.get(rule["meta"]["check"])) for rule in expectations(suite) + own]
+    values = {name: math.nan if value is None else value for name, value in profile.items()}
+    results = _validate(suite, rules, values, parameters)
+    findings = []
+    for rule in rules:
+        name = rule["meta"]["check"]
+        passed, limits = results[name].success, results[name].expectation_config.kwargs
+        words = {**values, **parameters, **limits, "observed": values[limits["column"]]}
+        message = (rule["description"] if passed else rule["meta"]["problem"]).format_map(words)
+        shown = tuple(examples(name)) if examples and not passed else ()
+        findings.append(Finding(name, rule["severity"], bool(passed), message, shown))
+    return findings
+
+
+def own_column(name: str) -> str:
+    return f"own {name}"
+
+
+@cache
+def great_expectations() -> ModuleType:
+    """The library, imported on first use. Call this early to load it while something else is awaited."""
+    # The import makes a million objects that last, and a third of its time goes on the collector's visits.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        import great_expectations
+
+        gc.freeze()
+        return great_expectations
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _validate(
+    suite: str, rules: list[dict[str, Any]], values: Mapping[str, object], parameters: Mapping[str, float]
+) -> dict[str, Any]:
+    gx = great_expectations()
+    import pandas as pd
+
+    types = gx.data_context.types.base
+    settings = types.DataContextConfig(
+        store_backend_defaults=types.InMemoryStoreBackendDefaults(),
+        analytics_enabled=False,
+        progress_bars=types.ProgressBarsConfig(globally=False),
+    )
+    # Made directly, since get_context would look for a GX project or a cloud account of the user's.
+    context = gx.data_context.EphemeralDataContext(settings)
+    gx.data_context.data_context.context_factory.project_manager.set_project(context)
+    row = {rule["kwargs"]["column"]: values[rule["kwargs"]["column"]] for rule in rules}
+    batch = context.data_sources.pandas_default.read_dataframe(pd.DataFrame([row], dtype=float))
+    found = batch.validate(gx.ExpectationSuite(suite, rules), expectation_parameters=dict(parameters))
+    for result in found.results:
+        if "observed_value" not in result.result:  # GX reports its own faults as failed expectations
+            raise RuntimeError(f"Great Expectations could not judge {suite}: {result.exception_info}")
+    return {result.expectation_config.meta["check"]: result for result in found.results}
+
+
+def _adjusted(rule: dict[str, Any], check: Check | None) -> dict[str, Any]:
+    if check is None:
+        return rule
+    limits = {f"{side}_value": limit for side, limit in check.model_dump(include={"min", "max"}).items()}
+    kwargs = rule["kwargs"] | {key: limit for key, limit in limits.items() if limit is not None}
+    return rule | {"kwargs": kwargs, "severity": check.severity or rule["severity"]}
+
+
+def _own(name: str, check: Check) -> dict[str, Any]:
+    sql = (check.rows or check.aggregate or "").replace("{", "{{").replace("}", "}}")
+    limits = [f"at least {check.min:g}"] if check.min is not None else []
+    limits += [f"at most {check.max:g}"] if check.max is not None else []
+    text = f"{sql} is {{observed:g}}; expected {' and '.join(limits)}."
+    if check.rows:
+        text = f"{sql} is not true of {{observed:.3%}} of the rows; the limit is {{max_value:.3%}}."
+    return {
+        "type": "expect_column_max_to_be_between",
+        "kwargs": {"column": own_column(name)} | ({"max_value": 0} if check.rows else {}),
+        "severity": "critical",
+        "description": text,
+        "meta": {"check": name, "problem": f"{text} Correct the log, or change checks in the config."},
+    }
