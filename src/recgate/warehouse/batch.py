@@ -1,0 +1,130 @@
+"""Tonight's rows: read, graded, sifted and checked before any enters the warehouse."""
+
+import os
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+
+import duckdb
+
+from recgate.config import Config
+from recgate.config.checks import expectations
+from recgate.config.data import Logs
+from recgate.database import Connection, identifier, literal, one_row, query
+from recgate.errors import ConfigError
+from recgate.findings import Finding, ValidationFailed
+from recgate.reading import Column, File, MissingColumn, stage
+from recgate.reading.reader import Kind
+from recgate.validation import judge
+from recgate.warehouse.erasure import erased_hashes
+
+COLUMNS: dict[str, Kind] = {
+    "user_id": "id",
+    "item_id": "id",
+    "timestamp": "time",
+    "event": "text",
+    "value": "number",
+}
+CLOCK_SKEW = timedelta(hours=1)
+EXAMPLES = 5
+
+
+def read_batch(con: Connection, config: Config, logs: Logs, only: list[File], as_of: datetime) -> None:
+    """Make the view `batch` of the files `only`, or of the whole database source if there are none."""
+    timed, by_value = config.split.kind != "fixed", logs.relevance == "value"
+    needed = {"timestamp": timed, "event": isinstance(logs.relevance, dict), "value": by_value}
+    columns = [Column(name, kind, needed.get(name, True), nullable=True) for name, kind in COLUMNS.items()]
+    try:
+        present = stage(con, "staged", logs, columns, only=only or None)
+    except MissingColumn as error:
+        raise ValidationFailed([Finding("missing_column", "critical", False, str(error))]) from None
+    horizon = max(as_of, datetime.now(UTC)) + CLOCK_SKEW
+    for name, value in {"timed": timed, "by_value": by_value, "horizon": horizon}.items():
+        con.execute(f"set variable {name} = ?", [value])
+
+    where = expression(logs.where or "true", "logs.where")
+    visible = ", ".join(f"{name}::varchar as {name}" if "_id" in name else name for name in present)
+    try:
+        (kind,) = con.sql(f"select {where} from (select {visible} from staged)").types
+        con.sql(f"select 1 from (select {visible} from staged) where {where}")
+    except duckdb.Error as error:
+        raise bad_sql("logs.where", error, present) from None
+    if str(kind) != "BOOLEAN":
+        raise ConfigError(f"logs.where gives {kind}, not true or false. Write a condition such as value > 0.")
+    con.execute(f"create or replace temp macro wanted({', '.join(map(identifier, COLUMNS))}) as {where}")
+    con.execute(f"create or replace temp macro grade(event, value) as ({_grade(logs)})::double")
+    con.execute(f"create or replace temp macro is_erased(id) as {_erased(con, config)}")
+    con.execute(query("warehouse/batch"))
+
+
+def judge_batch(con: Connection, logs: Logs, empty: bool) -> list[Finding]:
+    """Summarise `batch` as `arrivals` and judge it. Rows taken in on earlier nights have passed already."""
+    faults = {rule["meta"]["check"]: 0 for rule in expectations("batch")}
+    if not empty:
+        try:
+            con.execute(query("warehouse/arrivals"))
+        except (
+            duckdb.ConversionException,
+            duckdb.OutOfRangeException,
+            duckdb.InvalidInputException,
+        ) as error:
+            if not logs.where:
+                raise
+            raise bad_sql("logs.where", error) from None
+        faults = one_row(con, r"select coalesce(sum(columns('^fault_(.*)')), 0) as '\1' from arrivals")
+
+    def examples(check: str) -> list[str]:
+        found = con.execute(f"""
+            select _file, _row, fault_{check} as fault from batch
+            where fault is not null order by _file, _row limit {EXAMPLES}
+        """).fetchall()
+        return [
+            f"{name_of(file, logs)}, row {row}: {repr(text[:80]) if text else 'empty'}"
+            for file, row, text in found
+        ]
+
+    names = {name: f"{logs.columns[name]} ({name})" if name in logs.columns else name for name in COLUMNS}
+    schema = Finding("missing_column", "critical", True, "Every column that is needed is there.")
+    return [schema, *judge("batch", faults | names, examples=examples)]
+
+
+def name_of(path: str, logs: Logs) -> str:
+    """A file's name in the warehouse, which stays the same when the project folder moves."""
+    return path.removeprefix(f"{logs.folder}{os.sep}")
+
+
+def expression(sql: str, key: str) -> str:
+    """A user's SQL in brackets, once it is known to be a single expression."""
+    try:
+        duckdb.SQLExpression(sql)
+    except duckdb.Error as error:
+        raise bad_sql(key, error) from None
+    return f"({sql}\n)"
+
+
+def bad_sql(key: str, error: duckdb.Error, columns: Iterable[str] = COLUMNS) -> ConfigError:
+    cause = str(error).partition("\n")[0]
+    return ConfigError(f"{key}: {cause}\nWrite one SQL expression over {', '.join(columns)}. Ids are text.")
+
+
+def _grade(logs: Logs) -> str:
+    if not isinstance(logs.relevance, dict):
+        return logs.relevance or "1"
+    grades: dict[str, float] = {}
+    for event, grade in logs.relevance.items():
+        if grades.setdefault(event.strip().lower(), grade) != grade:
+            raise ConfigError(f"logs.relevance grades {event!r} twice: case does not tell events apart.")
+    cases = (
+        f"when lower({literal(event.strip())}) then {grade:.17e}" for event, grade in logs.relevance.items()
+    )
+    return f"case event {' '.join(cases)} end" if grades else "null"
+
+
+def _erased(con: Connection, config: Config) -> str:
+    if not (hashes := erased_hashes(config)):
+        return "false"
+    con.execute(
+        """create or replace temp table erased_users as
+        from (select distinct user_id from staged) where sha256(user_id::varchar) in (select unnest(?))""",
+        [hashes],
+    )
+    return "(id in (from erased_users)) is true"

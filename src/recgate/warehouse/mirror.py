@@ -1,0 +1,196 @@
+"""Bringing the warehouse level with the log's source, reading only what has changed."""
+
+import hashlib
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import duckdb
+
+from recgate.config import Config
+from recgate.config.data import Logs
+from recgate.database import Connection, literal, one_row, query
+from recgate.errors import ConfigError, DataError, ServiceError
+from recgate.findings import Finding, stop_if_critical
+from recgate.reading import File, files
+from recgate.settings import instant
+from recgate.warehouse.batch import judge_batch, name_of, read_batch
+from recgate.warehouse.erasure import erased_hashes
+from recgate.warehouse.health import count_twins, judge_log
+
+MAX_ROWS = 500_000_000
+MAX_FILES = 100_000
+# A `where` that reads the clock or another table may keep other rows tomorrow.
+UNSTEADY = re.compile(
+    r"(?i)\b(now|today|age|ago|\w*current_\w+|localtime\w*|transaction_timestamp|select|from)\b"
+)
+
+
+@dataclass(frozen=True)
+class Log:
+    """The log as the warehouse holds it. `new_rows` and `late_rows` are what this ingest added."""
+
+    rows_read: int
+    dropped: dict[str, int]
+    first: datetime | None
+    last: datetime | None
+    fingerprint: str
+    new_rows: int
+    late_rows: int
+    findings: tuple[Finding, ...]
+
+    @property
+    def rows(self) -> int:
+        """The rows of `events`."""
+        return self.rows_read - sum(self.dropped.values())
+
+
+def ingest(con: Connection, config: Config, as_of: datetime | None = None, scheduled: bool = False) -> Log:
+    """Make `events`, `user_keys` and `item_keys` hold the whole log, or raise and leave them as they were."""
+    if config.logs is None:
+        raise ConfigError("The config has no logs section. Add one.")
+    con.begin()
+    try:
+        log = _mirror(con, config, config.logs, instant(as_of or datetime.now(UTC), config.zone), scheduled)
+    except BaseException:
+        with suppress(duckdb.Error):  # after a fatal error there is nothing left to roll back
+            con.rollback()
+        raise
+    con.commit()
+    return log
+
+
+def _mirror(con: Connection, config: Config, logs: Logs, as_of: datetime, scheduled: bool) -> Log:
+    listed = {name_of(file.path, logs): file for file in files(logs)}
+    _limit(len(listed), MAX_FILES, "files")
+    settings = (logs.model_dump_json(), config.timezone, config.split.kind == "fixed", erased_hashes(config))
+    signature = hashlib.sha256(repr((settings, duckdb.__version__)).encode()).hexdigest()
+    if one_row(con, "select signature from state")["signature"] != signature:
+        con.execute(query("warehouse/schema"))
+    before = one_row(con, query("warehouse/totals"))
+    held = {name: rest for name, *rest in con.execute("select file, stamp, kept from files").fetchall()}
+    steady = [name for name, (stamp, _) in held.items() if name in listed and listed[name].stamp == stamp]
+    steady = [] if UNSTEADY.search(logs.where or "") else steady
+    changed = [listed[name] for name in sorted(listed.keys() - steady)]
+    vanished = sorted(held.keys() - listed.keys()) if listed else []
+
+    reading = bool(changed or not listed)
+    if reading:
+        read_batch(con, config, logs, changed, as_of)
+        size = "select count(*) + (select coalesce(sum(rows_read), 0) from files where file in $steady) as n"
+        _limit(one_row(con, f"{size} from staged", steady=steady)["n"], MAX_ROWS, "rows")
+        con.execute("set variable watermark = ?::timestamptz", [before["last"]])
+    findings = judge_batch(con, logs, empty=not reading)
+    stop_if_critical(findings)
+
+    new_rows = late_rows = 0
+    for path, kept, early in (
+        con.execute("select _file, kept, early from arrivals").fetchall() if reading else []
+    ):
+        _, had = held.get(name_of(path, logs), ("", 0))
+        new_rows, late_rows = new_rows + max(kept - had, 0), late_rows + max(early - had, 0)
+        changed += [] if listed else [File(path, "")]
+    if reading or vanished:
+        _replace(con, config, logs, steady, changed)
+
+    totals = one_row(con, query("warehouse/totals"))
+    if totals["rows"] + totals["filtered"] + totals["erased"] != totals["rows_read"]:
+        raise ServiceError("The log changed while it was being read. Run again once it is written.")
+    # Otherwise the latest change's warnings stand, so that `validate` does not hide them from the run after it.
+    if vanished or totals["fingerprint"] != before["fingerprint"]:
+        con.execute("update state set late_rows = ?, vanished = ?", [late_rows, vanished])
+        totals |= {"late_rows": late_rows, "vanished": vanished}
+    if totals["signature"] != signature:
+        con.execute("update state set signature = ?", [signature])
+    findings += judge_log(con, config, totals, as_of, scheduled)
+    stop_if_critical(findings)
+    if reading:
+        _tidy(con)
+    dropped = {"where": totals["filtered"], "erased": totals["erased"]}
+    first, last = (totals[end] and instant(totals[end], config.zone) for end in ("first", "last"))
+    return Log(
+        rows_read=totals["rows_read"],
+        dropped={reason: rows for reason, rows in dropped.items() if rows},
+        first=first,
+        last=last,
+        fingerprint=totals["fingerprint"],
+        new_rows=new_rows,
+        late_rows=late_rows,
+        findings=tuple(findings),
+    )
+
+
+def _replace(con: Connection, config: Config, logs: Logs, steady: list[str], changed: list[File]) -> None:
+    """Keep the rows of the `steady` files, and put the batch in place of all others."""
+    if not steady:
+        con.execute(query("warehouse/schema"))
+    gone = [
+        key for (key,) in con.execute("select file_key from files where file not in ?", [steady]).fetchall()
+    ]
+    # Twins share an instant, so only the stretch of time that changes has to be counted again.
+    touched = "select first, last from days where file_key in $gone"
+    touched += " union all select first, last from arrivals" * bool(changed)
+    ends = one_row(
+        con, f"select min(first)::varchar as a, max(last)::varchar as b from ({touched})", gone=gone
+    )
+    span = f"timestamp between {literal(ends['a'])} and {literal(ends['b'])}" if ends["a"] else "false"
+    span = "true" if config.split.kind == "fixed" else span
+    repeated_before, tied_before = count_twins(con, span)
+
+    for table in ("events", "days", "files") if gone else ():
+        con.execute(f"delete from {table} where file_key in ({', '.join(map(str, gone))})")
+    if changed:
+        _append(con, logs, changed)
+    for side in ("user", "item") if gone else ():
+        con.execute(
+            f"delete from {side}_keys where {side}_key not in (select distinct {side}_key from events)"
+        )
+
+    repeated, tied = count_twins(con, span)
+    change = [repeated - repeated_before, tied - tied_before]
+    con.execute("update state set repeated = repeated + ?, tied = tied + ?", change)
+
+
+def _append(con: Connection, logs: Logs, changed: list[File]) -> None:
+    first_key = one_row(con, "select coalesce(max(file_key) + 1, 0) as key from files")["key"]
+    con.execute(
+        """create or replace temp table incoming as
+        select unnest(?)::integer as file_key, unnest(?) as _file, unnest(?) as file, unnest(?) as stamp""",
+        [
+            list(range(first_key, first_key + len(changed))),
+            [file.path for file in changed],
+            [name_of(file.path, logs) for file in changed],
+            [file.stamp for file in changed],
+        ],
+    )
+    for side in ("user", "item"):
+        # Ids are told apart in the source's own type, and only the distinct ones become text.
+        con.execute(f"""
+            create or replace temp table batch_{side}s as
+            select ids.{side}_id, coalesce({side}_key, fresh + count(*) filter ({side}_key is null)
+                over (rows unbounded preceding) - 1)::integer as {side}_key, {side}_key is null as new
+            from (select distinct {side}_id from batch where kept) as ids
+            left join {side}_keys as known on ids.{side}_id::varchar = known.{side}_id
+            cross join (select coalesce(max({side}_key) + 1, 0) as fresh from {side}_keys);
+            insert into {side}_keys select {side}_key, {side}_id from batch_{side}s where new;
+        """)
+    con.execute(query("warehouse/files"))
+    con.execute(query("warehouse/events"))
+    con.execute(query("warehouse/days"), {"first_key": first_key})
+
+
+def _tidy(con: Connection) -> None:
+    """Free what the batch held, for the steps that follow on this connection."""
+    views = "select 'view', view_name from duckdb_views() where temporary and not internal"
+    tables = "select 'table', table_name from duckdb_tables() where temporary"
+    for kind, name in con.execute(f"{views} union all {tables}").fetchall():
+        if name.startswith(("staged", "batch", "arrivals", "incoming", "erased_users")):
+            con.execute(f"drop {kind} temp.{name}")
+
+
+def _limit(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise DataError(
+            f"The log has {size:,} {what}; the limit is {limit:,}. Point logs at a shorter period."
+        )
