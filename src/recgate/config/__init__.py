@@ -10,6 +10,7 @@ from ruamel.yaml import YAML, YAMLError
 from recgate.config.checks import Checks
 from recgate.config.data import Items, Logs, Protocol, SideTable
 from recgate.config.gate import Gate
+from recgate.config.impressions import ImpressionLog
 from recgate.errors import ConfigError, suggest
 from recgate.models import AnyRecipe
 from recgate.reading.table import Table
@@ -34,6 +35,7 @@ class Config(Section):
     users: SideTable | None = None
     eligible: Table | None = None
     """The user_id, item_id pairs that may be offered."""
+    impressions: ImpressionLog | None = None
     checks: Checks = {}
     """Other limits for the built-in warnings, and expectations of your own."""
     split: Protocol = Field(default_factory=Protocol)
