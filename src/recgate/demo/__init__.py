@@ -1,0 +1,1 @@
+"""The synthetic bank that `recgate demo` runs on."""

@@ -1,0 +1,31 @@
+"""Item-based nearest neighbours (Deshpande and Karypis, 2004), found by `implicit`."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveInt
+from scipy.sparse import csr_array, csr_matrix
+
+from recgate.arrays import binary, with_values
+from recgate.history import History
+from recgate.models.recipe import Recipe, Scorer
+
+
+class ItemKNN(Recipe):
+    """Each item of a user's binary history votes for itself and its neighbours, with their cosine."""
+
+    kind: Literal["item_knn"] = "item_knn"
+    neighbours: PositiveInt = 50
+    """How many other items each item votes for."""
+    shrinkage: NonNegativeFloat = 20
+    """Added to each item's number of users in the cosine, so that rare items are not close by chance."""
+
+    def fit(self, history: History) -> Scorer:
+        from implicit.nearest_neighbours import all_pairs_knn
+
+        had = binary(history.matrix)
+        scaled = with_values(had, (history.item_users[had.indices] + self.shrinkage) ** -0.5)
+        count = min(self.neighbours + 1, len(history.items))
+        found = all_pairs_knn(csr_matrix(scaled), count, show_progress=False)
+        similar = csr_array(found, dtype=np.float32)
+        return Scorer(lambda users: (had[users] @ similar).toarray())
