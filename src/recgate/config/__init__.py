@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import Field, NonNegativeInt, ValidationError, field_validator, model_validator
 from ruamel.yaml import YAML, YAMLError
 
+from recgate.config.ab import AB
 from recgate.config.checks import Checks
 from recgate.config.data import Items, Logs, Protocol, SideTable
 from recgate.config.gate import Gate
@@ -45,6 +46,7 @@ class Config(Section):
     slices: list[str] = []
     """Columns of users. Activity level is always there."""
     gate: Gate = Field(default_factory=Gate)
+    ab: AB | None = None
 
     @field_validator("timezone")
     @classmethod
