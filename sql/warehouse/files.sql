@@ -1,8 +1,7 @@
 -- One row a file read tonight, empty ones included.
 insert into files
 with steps as (
-    -- Row numbers start again with each file.
-    select _file, timestamp < lag(timestamp) over () and _row > lag(_row) over () as backwards from staged
+    select _file, timestamp < lag(timestamp) over () and _file = lag(_file) over () as backwards from staged
 ),
 
 disorder as (

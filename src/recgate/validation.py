@@ -24,9 +24,11 @@ def judge(
     those of the user's own checks that the profile has a value for, under `own_column(name)`.
     """
     checks = checks or {}
-    own = [_own(name, check) for name, check in checks.items() if own_column(name) in profile]
-    rules = [_adjusted(rule, checks.get(rule["meta"]["check"])) for rule in expectations(suite) + own]
     values = {name: math.nan if value is None else value for name, value in profile.items()}
+    own = [
+        _own(name, c, values[own_column(name)]) for name, c in checks.items() if own_column(name) in values
+    ]
+    rules = [_adjusted(rule, checks.get(rule["meta"]["check"])) for rule in expectations(suite) + own]
     results = _validate(suite, rules, values, parameters)
     findings = []
     for rule in rules:
@@ -91,13 +93,15 @@ def _adjusted(rule: dict[str, Any], check: Check | None) -> dict[str, Any]:
     return rule | {"kwargs": kwargs, "severity": check.severity or rule["severity"]}
 
 
-def _own(name: str, check: Check) -> dict[str, Any]:
-    sql = (check.rows or check.aggregate or "").replace("{", "{{").replace("}", "}}")
-    limits = [f"at least {check.min:g}"] if check.min is not None else []
-    limits += [f"at most {check.max:g}"] if check.max is not None else []
-    text = f"{sql} is {{observed:g}}; expected {' and '.join(limits)}."
+def _own(name: str, check: Check, observed: Any) -> dict[str, Any]:
     if check.rows:
-        text = f"{sql} is not true of {{observed:.3%}} of the rows; the limit is {{max_value:.3%}}."
+        limit = 100 * (check.max or 0)
+        text = f"{check.rows} is not true of {100 * observed:.3g}% of the rows; the limit is {limit:g}%."
+    else:
+        sides = {"at least": check.min, "at most": check.max}
+        limits = " and ".join(f"{side} {limit:,.10g}" for side, limit in sides.items() if limit is not None)
+        text = f"{check.aggregate} is {observed:,.10g}; expected {limits}."
+    text = text.replace("{", "{{").replace("}", "}}")
     return {
         "type": "expect_column_max_to_be_between",
         "kwargs": {"column": own_column(name)} | ({"max_value": 0} if check.rows else {}),

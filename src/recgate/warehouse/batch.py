@@ -28,13 +28,21 @@ CLOCK_SKEW = timedelta(hours=1)
 EXAMPLES = 5
 
 
+def columns(config: Config, logs: Logs) -> list[Column]:
+    """The log's columns, required where the settings use them."""
+    needed = {
+        "timestamp": config.split.kind != "fixed",
+        "event": isinstance(logs.relevance, dict) or config.split.exclude_seen not in (None, True, False, []),
+        "value": logs.relevance == "value",
+    }
+    return [Column(name, kind, needed.get(name, True), nullable=True) for name, kind in COLUMNS.items()]
+
+
 def read_batch(con: Connection, config: Config, logs: Logs, only: list[File], as_of: datetime) -> None:
     """Make the view `batch` of the files `only`, or of the whole database source if there are none."""
     timed, by_value = config.split.kind != "fixed", logs.relevance == "value"
-    needed = {"timestamp": timed, "event": isinstance(logs.relevance, dict), "value": by_value}
-    columns = [Column(name, kind, needed.get(name, True), nullable=True) for name, kind in COLUMNS.items()]
     try:
-        present = stage(con, "staged", logs, columns, only=only or None)
+        present = stage(con, "staged", logs, columns(config, logs), only=only or None)
     except MissingColumn as error:
         raise ValidationFailed([Finding("missing_column", "critical", False, str(error))]) from None
     horizon = max(as_of, datetime.now(UTC)) + CLOCK_SKEW
@@ -43,13 +51,7 @@ def read_batch(con: Connection, config: Config, logs: Logs, only: list[File], as
 
     where = expression(logs.where or "true", "logs.where")
     visible = ", ".join(f"{name}::varchar as {name}" if "_id" in name else name for name in present)
-    try:
-        (kind,) = con.sql(f"select {where} from (select {visible} from staged)").types
-        con.sql(f"select 1 from (select {visible} from staged) where {where}")
-    except duckdb.Error as error:
-        raise bad_sql("logs.where", error, present) from None
-    if str(kind) != "BOOLEAN":
-        raise ConfigError(f"logs.where gives {kind}, not true or false. Write a condition such as value > 0.")
+    require_condition(con, where, f"select {visible} from staged", "logs.where")
     con.execute(f"create or replace temp macro wanted({', '.join(map(identifier, COLUMNS))}) as {where}")
     con.execute(f"create or replace temp macro grade(event, value) as ({_grade(logs)})::double")
     con.execute(f"create or replace temp macro is_erased(id) as {_erased(con, config)}")
@@ -101,9 +103,18 @@ def expression(sql: str, key: str) -> str:
     return f"({sql}\n)"
 
 
-def bad_sql(key: str, error: duckdb.Error, columns: Iterable[str] = COLUMNS) -> ConfigError:
+def require_condition(con: Connection, sql: str, relation: str, key: str) -> None:
+    try:
+        (kind,) = con.sql(f"select {sql} from ({relation}) where {sql}").types
+    except duckdb.Error as error:
+        raise bad_sql(key, error, con.sql(relation).columns) from None
+    if str(kind) != "BOOLEAN":
+        raise ConfigError(f"{key} gives {kind}, not true or false. Write a condition such as value > 0.")
+
+
+def bad_sql(key: str, error: duckdb.Error, names: Iterable[str] = COLUMNS) -> ConfigError:
     cause = str(error).partition("\n")[0]
-    return ConfigError(f"{key}: {cause}\nWrite one SQL expression over {', '.join(columns)}. Ids are text.")
+    return ConfigError(f"{key}: {cause}\nWrite one SQL expression over {', '.join(names)}. Ids are text.")
 
 
 def _grade(logs: Logs) -> str:

@@ -12,13 +12,13 @@ from recgate.config.checks import Check
 from recgate.database import Connection, one_row, query
 from recgate.findings import Finding
 from recgate.validation import judge, own_column
-from recgate.warehouse.batch import EXAMPLES, bad_sql, expression
+from recgate.warehouse.batch import COLUMNS, EXAMPLES, bad_sql, expression, require_condition
 
 HASHES_AT_ONCE = 25_000_000
 
 
 def count_twins(con: Connection, span: str) -> tuple[int, int]:
-    """Among the events where `span` holds: exact repeats, and others at an instant that their user has used."""
+    """Among the events where `span` holds: the exact repeats, and the other ties of user and instant."""
     parts = -(-one_row(con, f"select count(*) as n from events where {span}")["n"] // HASHES_AT_ONCE)
 
     def duplicates(hashed: str) -> int:
@@ -73,10 +73,12 @@ def judge_log(
     def examples(name: str) -> list[str]:
         if name not in config.checks or not (rows := config.checks[name].rows):
             return list(shown.get(name, [])[:EXAMPLES])
-        failing = (
-            f"from ({query('warehouse/log')}) where ({rows}\n) is not true order by all limit {EXAMPLES}"
-        )
-        return [text for (text,) in con.execute(f"select found::varchar from ({failing}) found").fetchall()]
+        cells = ", ".join(f"'{column} ' || coalesce({column}::varchar, 'empty')" for column in COLUMNS)
+        found = con.execute(f"""
+            select concat_ws(', ', {cells}) from ({query("warehouse/log")})
+            where ({rows}\n) is not true order by timestamp, user_id, item_id limit {EXAMPLES}
+        """)
+        return [text for (text,) in found.fetchall()]
 
     stale = config.checks.get("stale_log", Check())
     if scheduled and not stale.severity:
@@ -86,6 +88,8 @@ def judge_log(
 
 def _own(con: Connection, name: str, check: Check) -> float | None:
     sql = expression(check.rows or check.aggregate or "", f"checks.{name}")
+    if check.rows:
+        require_condition(con, sql, query("warehouse/log"), f"checks.{name}")
     number = f"avg(({sql} is not true)::integer)" if check.rows else f"{sql}::double"
     try:
         # The count makes this one row, and so makes SQL that is no aggregate an error.

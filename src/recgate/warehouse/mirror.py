@@ -15,7 +15,7 @@ from recgate.errors import ConfigError, DataError, ServiceError
 from recgate.findings import Finding, stop_if_critical
 from recgate.reading import File, files
 from recgate.settings import instant
-from recgate.warehouse.batch import judge_batch, name_of, read_batch
+from recgate.warehouse.batch import columns, judge_batch, name_of, read_batch
 from recgate.warehouse.erasure import erased_hashes
 from recgate.warehouse.health import count_twins, judge_log
 
@@ -64,7 +64,7 @@ def ingest(con: Connection, config: Config, as_of: datetime | None = None, sched
 def _mirror(con: Connection, config: Config, logs: Logs, as_of: datetime, scheduled: bool) -> Log:
     listed = {name_of(file.path, logs): file for file in files(logs)}
     _limit(len(listed), MAX_FILES, "files")
-    settings = (logs.model_dump_json(), config.timezone, config.split.kind == "fixed", erased_hashes(config))
+    settings = (logs.model_dump_json(), config.timezone, columns(config, logs), erased_hashes(config))
     signature = hashlib.sha256(repr((settings, duckdb.__version__)).encode()).hexdigest()
     if one_row(con, "select signature from state")["signature"] != signature:
         con.execute(query("warehouse/schema"))
@@ -97,13 +97,17 @@ def _mirror(con: Connection, config: Config, logs: Logs, as_of: datetime, schedu
     totals = one_row(con, query("warehouse/totals"))
     if totals["rows"] + totals["filtered"] + totals["erased"] != totals["rows_read"]:
         raise ServiceError("The log changed while it was being read. Run again once it is written.")
-    # Otherwise the latest change's warnings stand, so that `validate` does not hide them from the run after it.
-    if vanished or totals["fingerprint"] != before["fingerprint"]:
-        con.execute("update state set late_rows = ?, vanished = ?", [late_rows, vanished])
-        totals |= {"late_rows": late_rows, "vanished": vanished}
-    if totals["signature"] != signature:
-        con.execute("update state set signature = ?", [signature])
-    findings += judge_log(con, config, totals, as_of, scheduled)
+    # A change's warnings stand until the next change, so that `validate` does not hide them from `run`.
+    quiet = totals["fingerprint"] == before["fingerprint"] and not vanished
+    latest = {
+        "signature": signature,
+        "late_rows": before["late_rows"] if quiet else late_rows,
+        "vanished": before["vanished"] if quiet else vanished,
+    }
+    con.execute(
+        "update state set signature = $signature, late_rows = $late_rows, vanished = $vanished", latest
+    )
+    findings += judge_log(con, config, totals | latest, as_of, scheduled)
     stop_if_critical(findings)
     if reading:
         _tidy(con)
@@ -166,15 +170,20 @@ def _append(con: Connection, logs: Logs, changed: list[File]) -> None:
     )
     for side in ("user", "item"):
         # Ids are told apart in the source's own type, and only the distinct ones become text.
-        con.execute(f"""
+        con.execute(
+            f"""
             create or replace temp table batch_{side}s as
-            select ids.{side}_id, coalesce({side}_key, fresh + count(*) filter ({side}_key is null)
-                over (rows unbounded preceding) - 1)::integer as {side}_key, {side}_key is null as new
-            from (select distinct {side}_id from batch where kept) as ids
-            left join {side}_keys as known on ids.{side}_id::varchar = known.{side}_id
-            cross join (select coalesce(max({side}_key) + 1, 0) as fresh from {side}_keys);
-            insert into {side}_keys select {side}_key, {side}_id from batch_{side}s where new;
-        """)
+            with found as materialized (
+                select ids.id, {side}_key from (select distinct {side}_id as id from batch where kept) as ids
+                left join {side}_keys on ids.id::varchar = {side}_id
+            )
+            select id as {side}_id, {side}_key, false as new from found where {side}_key is not null
+            union all
+            select id, ($last + row_number() over ())::integer, true from found where {side}_key is null
+        """,
+            one_row(con, f"select coalesce(max({side}_key), -1) as last from {side}_keys"),
+        )
+        con.execute(f"insert into {side}_keys select {side}_key, {side}_id from batch_{side}s where new")
     con.execute(query("warehouse/files"))
     con.execute(query("warehouse/events"))
     con.execute(query("warehouse/days"), {"first_key": first_key})
