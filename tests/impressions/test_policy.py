@@ -116,10 +116,11 @@ def test_without_propensities_or_overlap_there_is_no_number(personal, change, wh
         (LOG.assign(position=[0, 0, 1, 1]), ALWAYS_A, "from 0 and the other from 1"),
         (LOG[:0], ALWAYS_A, "empty|no rows"),
         (LOG, ALWAYS_A[:0], "empty|no rows"),
-        (LOG, ALWAYS_A.assign(probability=0.5), "position 1.*sum to 0.5"),
-        (LOG, uniform(["a", "a"], [1]), "each item once"),
+        (LOG, ALWAYS_A.assign(probability=0.5), "position 1 do not sum to 1"),
+        (LOG, uniform(["a", "b"], [1]).assign(probability=[2, -1]), "negative"),
         (LOG, ALWAYS_A.assign(user_id="u"), "the log has none"),
         (LOG.assign(user_id=list("uuvv")), ALWAYS_A.assign(user_id="u"), "logged user v"),
+        (LOG.assign(user_id="u"), ALWAYS_A.assign(user_id="v"), "logged user u"),
     ],
 )
 def test_bad_tables_are_refused(log, policy, message):

@@ -1,4 +1,4 @@
-"""The click rate that a policy would have had on logged impressions (Dudík, Langford and Li, 2011)."""
+"""The click rate that a policy would have had on logged impressions."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -58,7 +58,7 @@ class Numbering:
     """Numbers distinct pairs from 1. Any other pair, one with a negative part too, gets 0."""
 
     def __init__(self, rows: Ints, columns: Ints) -> None:
-        distinct = pairs(rows, columns, (int(rows.max()) + 1, int(columns.max()) + 1))
+        distinct = pairs(rows, columns, (int(rows.max(initial=0)) + 1, int(columns.max(initial=0)) + 1))
         self.count = distinct.nnz
         self.matrix = with_values(distinct, np.arange(1, self.count + 1, dtype=np.int32))
 
@@ -113,17 +113,16 @@ def _model_terms(log: Log, slots: Ints, cells: Ints, chances: csr_array, weights
 
     q is a cell's click rate, shrunk to the overall one by a prior that is worth one click.
     """
-    sums = np.zeros(log.users.max() + 1)
-    half = (np.random.default_rng(0).random(len(sums)) < 0.5)[log.users]
-    for own in (half, ~half):
-        shown = np.bincount(cells[~own], minlength=chances.shape[1])
-        clicks = np.bincount(cells[~own & log.clicks], minlength=chances.shape[1])
-        overall = clicks.sum() / max(shown.sum(), 1)
-        q = overall * (clicks + 1) / (overall * shown + 1)
-        sums += np.bincount(
-            log.users[own], (chances @ q)[slots[own]] - weights[own] * q[cells[own]], len(sums)
-        )
-    return sums
+    half = (np.random.default_rng(0).random(log.users.max() + 1) < 0.5)[log.users]
+    places = 2 * cells + half
+    shown, clicks = (
+        np.bincount(counted, minlength=2 * chances.shape[1]).reshape(-1, 2)[:, ::-1]
+        for counted in (places, places[log.clicks])
+    )
+    overall = clicks.sum(axis=0) / np.maximum(shown.sum(axis=0), 1)
+    q = overall * (clicks + 1) / (overall * shown + 1)
+    residual = np.bincount(log.users, weights * q.ravel()[places])
+    return np.subtract(np.bincount(log.users, (chances @ q).ravel()[2 * slots + half]), residual)
 
 
 def _ratio(above: Floats | Ints, below: Floats | Ints, users: int) -> Estimate:

@@ -43,7 +43,7 @@ class Impressions:
     def value(self, users: Ints, lists: Ints) -> OffPolicy:
         """The click rate of showing `users` their rows of `lists`, over their impressions in the top k."""
         k = min(lists.shape[1], int(self.log.positions.max(initial=0)) + 1)
-        rows = np.full(max(users.max(initial=0), self.log.users.max(initial=0)) + 1, -1)
+        rows = np.full(max(users.max(initial=0), self.log.users.max(initial=0)) + 1, -1, np.int32)
         rows[users] = np.arange(len(users))
         log = self.log.where((rows >= 0)[self.log.users] & (self.log.positions < k))
         items = lists[:, :k].ravel()
