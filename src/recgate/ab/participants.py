@@ -1,0 +1,120 @@
+"""The test's tables as one relation, `participants`: a row a user, from one aggregation of the outcomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from recgate.ab.values import HOLDOUT, Move, Stage, Trial
+from recgate.config import Config
+from recgate.config.ab import AB
+from recgate.database import Connection, identifier, literal, one_row, query
+from recgate.reading import Column, Table, read
+
+TIMES = [Column("date", "time", required=False), Column("timestamp", "time", required=False)]
+POINTS = 7
+"""For how many days the intervals over time are given."""
+_DAY = timedelta(days=1)
+_USER = Column("user_id", "id")
+
+
+@dataclass(frozen=True)
+class Participants:
+    """What the relation holds. `marks` are the earlier days up to which the primary metric is also summed."""
+
+    stage: Stage
+    span: tuple[date, date] | None
+    days_with_rows: int
+    marks: list[date]
+    on_rows: list[str]
+    """The covariates and slices that came with the outcomes, not with the assignments or the users."""
+
+
+def column(way: str, name: str, until: date | None = None) -> str:
+    """Where `participants` has the sum, min or max of a user's column."""
+    return f"{way}_{name.encode().hex()}" + (f"_{until:%Y%m%d}" if until else "")
+
+
+def until(day: date | None, moment: str = "moment") -> str:
+    """SQL that is true through the end of `day`, and of undated rows."""
+    return f"coalesce({moment} < timestamptz '{day + _DAY}', true)" if day else "true"
+
+
+def moment(present: Sequence[str]) -> str:
+    return next((identifier(time.name) for time in TIMES if time.name in present), "null::timestamptz")
+
+
+def gather(
+    con: Connection, config: Config, ab: AB, trial: Trial, move: Move | None, assigned: Table | None
+) -> Participants:
+    """Read the tables. A covariate or slice is sought in the assignments, the users, then the data."""
+    covariates = [metric.covariate for metric in ab.metrics.values() if metric.covariate]
+    wanted = {name: Column(name, "text", False, True) for name in slices(config, ab)}
+    wanted |= {name: Column(name, "number", False, True) for name in covariates}
+
+    def side_table(name: str, table: Table, own: list[Column]) -> tuple[list[str], str]:
+        present = read(con, name, table, [_USER, *own, *wanted.values()])
+        found = [wanted.pop(name).name for name in present if name in wanted]
+        return present, "".join(f", {identifier(name)} as {column('min', name)}" for name in found)
+
+    late = Column("after_rollout", "number", False, True)
+    listed = side_table("assigned", assigned, [Column("arm", "text"), late, *TIMES]) if assigned else None
+    dated = [Column("valid_from", "time", False, True)]
+    known = side_table("known", config.users, dated) if config.users and wanted else None
+    values = dict.fromkeys(name for metric in ab.metrics.values() for name in metric.columns)
+    needed = {name: Column(name, trait.kind, nullable=True) for name, trait in wanted.items()}
+    needed |= {name: Column(name, "number", nullable=True) for name in values}
+    arm = Column("arm", "text", required=not assigned, nullable=True)
+    present = read(con, "outcome_rows", ab.data, [_USER, arm, *TIMES, *needed.values()])
+    _view(con, "outcome_rows_dated", f"select *, {moment(present)} as moment from outcome_rows")
+
+    winner = _window(con, ab, trial, move)
+    first, last, days_with_rows = one_row(con, query("ab/span")).values()
+    days = (last - first).days + 1 if first else 0
+    marks = [first + _DAY * (day - 1) for day in sorted({days * k // POINTS for k in range(POINTS)} - {0})]
+    sums = {column("sum", name): identifier(name) for name in values}
+    for name in ab.metrics[ab.goal].columns:
+        sums |= {column("sum", name, day): f"if({until(day)}, {identifier(name)}, 0)" for day in marks}
+    for name in wanted:
+        ways = ("sum", "min", "max") if name in covariates else ("min",)
+        sums |= {column(way, name): identifier(name) for way in ways}
+    parts = "".join(f", {sql} as {name}" for name, sql in sums.items())
+    times = "moment as min_time, moment as max_time"
+    _view(con, "outcome_columns", f"select user_id, arm, {times}{parts} from outcome_window")
+
+    user = "select user_id::varchar as user_id"
+    assignments = users = "select null::varchar as user_id, null::timestamptz as assigned_at where false"
+    if listed:
+        label = f"if(lower(arm) = '{HOLDOUT}', arm, {literal(winner)})" if winner else "arm"
+        assignments = f"""{user}, {label} as label, coalesce({moment(listed[0])}, '-infinity') as assigned_at
+            {listed[1]} from assigned where {bool(winner)} or after_rollout is distinct from 1"""
+    if known:
+        start = f"timestamptz '{first}'" if first else "now()"
+        users = f"""{user}{known[1]} from known where coalesce(valid_from <= {start}, true)
+            qualify row_number() over (partition by known.user_id order by valid_from desc) = 1"""
+    _view(con, "assigned_columns", assignments)
+    _view(con, "user_columns", users)
+    con.execute(query("ab/totals"))
+    con.execute(query("ab/participants"))
+    span = (first, last) if first else None
+    return Participants("holdout" if winner else "test", span, days_with_rows, marks, list(wanted))
+
+
+def slices(config: Config, ab: AB) -> list[str]:
+    return [name for name in config.slices if name != "activity"] if ab.slices is None else ab.slices
+
+
+def _window(con: Connection, ab: AB, trial: Trial, move: Move | None) -> str | None:
+    """Make `outcome_window` the rows that count. If they are those after a rollout, return its winner."""
+    since, end, winner = ab.since, move.read_until if move else None, None
+    if move and move.kind == "rollout" and trial.holdout:
+        arms = {"winner": move.arm.lower(), "holdout": HOLDOUT}
+        none_retired, ended, last = one_row(con, query("ab/after_rollout"), **arms, read_until=end).values()
+        if (last > ended) if last and ended else none_retired:
+            since, end, winner = ended + _DAY if last and ended else since, None, move.arm
+    within = f"{until(end)} and coalesce(moment >= timestamptz '{since}', true)" if since else until(end)
+    _view(con, "outcome_window", f"from outcome_rows_dated where {within}")
+    return winner
+
+
+def _view(con: Connection, name: str, sql: str) -> None:
+    con.execute(f"create or replace temp view {name} as {sql}")

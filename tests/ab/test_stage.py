@@ -1,0 +1,213 @@
+import hashlib
+import json
+import shutil
+
+import pandas as pd
+import pytest
+from pytest import approx
+
+from recgate.ab import stage
+from recgate.cli import main
+from recgate.errors import ConfigError, DataError
+from recgate.findings import ValidationFailed
+from recgate.tracking import registry
+from recgate.tracking.ab import online
+from recgate.tracking.store import Store
+
+CTR = {"ctr": {"ratio": ["clicks", "impressions"]}}
+MODELS = {"models": {"rules": {"kind": "popularity"}, "mf": {"kind": "als"}, "towers": {"kind": "als"}}}
+SAME, BEST = (0.1, 0.005), (0.14, 0.005)
+
+
+@pytest.fixture(scope="module")
+def empty_database(tmp_path_factory):
+    return Store("other", tmp_path_factory.mktemp("mlflow")).state / "mlflow.db"
+
+
+@pytest.fixture
+def store(tmp_path, empty_database):
+    (tmp_path / ".recgate").mkdir()
+    shutil.copy(empty_database, tmp_path / ".recgate")
+    store = Store("shop", tmp_path / ".recgate")
+    store.client.create_registered_model("shop")
+    return store
+
+
+def promote(store, *models):
+    for place, model in enumerate(models):
+        with store.run("candidate", model, {}) as run_id:
+            store.log(run_id, {"lift": 0.25}, {})
+        version = store.client.create_model_version("shop", f"file:///{model}", run_id, {"candidate": model})
+        registry.point(store, registry.challenger_alias(place), registry.Version.of(version))
+
+
+def champion(store):
+    version = registry.aliases(store).get("champion")
+    return version and version.number
+
+
+def served(config, users):
+    return pd.read_parquet(stage.assign(config, pd.DataFrame({"user_id": users})).path)
+
+
+def outcomes(assigned, rates, start, days=8):
+    """One row a user with 100 impressions, and none for every tenth user."""
+    rows = assigned.assign(impressions=100, clicks=assigned.arm.map(rates) + assigned.index % 3)
+    rows["date"] = pd.Timestamp(start) + pd.to_timedelta(rows.index % days, "D")
+    return rows[rows.index % 10 > 0]
+
+
+def test_a_running_test_survives_later_nights_and_edits(project, store):
+    promote(store, "mf", "towers")
+    started = stage.start(project(top=MODELS, planned_users=5000))
+    assert (list(started.weights), started.versions) == (["rules", "mf", "towers"], {"mf": 1, "towers": 2})
+    promote(store, "towers", "mf")
+    edited = project(top=MODELS, planned_users=10, weights={"rules": 9, "mf": 1})
+    assert stage.start(edited) == started
+    again = stage.start(edited, new=True)
+    assert (again.versions, again.planned_users) == ({"mf": 4}, 10)
+    assert again.salt != started.salt
+
+
+def test_the_documented_hash_gives_each_users_arm(project, store):
+    config = project(control="a", weights={"a": 3, "b": 1}, holdout="20%")
+    users = ["007", "7", "Nguyễn", "o'x", *map(str, range(100, 3000))]
+    table = served(config, users * 2)
+
+    def arm(user):
+        share = int(hashlib.sha256(f"shop-1:{user}".encode()).hexdigest()[:8], 16) / 2**32
+        return "holdout" if share < 0.2 else "a" if share < 0.8 else "b"
+
+    assert table.to_numpy().tolist() == sorted([user, arm(user)] for user in users)
+    assert served(config, [2999, 7]).arm.tolist() == [arm(2999), arm(7)]
+
+
+def test_from_promotion_to_rollout_holdout_and_rollback(project, store):
+    promote(store, "mf", "towers")
+    settings = {"top": MODELS, "metrics": CTR, "holdout": "10%"}
+    during = served(project(**settings), range(3000))
+    test = outcomes(during, {"holdout": 10, "rules": 10, "mf": 14, "towers": 12}, "2026-03-01")
+    config = project(test, **settings)
+    with pytest.raises(ConfigError, match="Nothing is analysed yet"):
+        stage.rollout(config)
+    found = stage.analyze(config)
+    assert (found.winner, found.arms["mf"].users) == ("mf", (during.arm == "mf").sum())
+
+    promote(store, "mf")
+    assert stage.rollout(config) == stage.rollout(config)
+    assert champion(store) == 1
+    after = served(config, range(3300))
+    assert set(after.arm) == {"holdout", "mf"}
+    assert set(during[during.arm == "holdout"].user_id) < set(after[after.arm == "holdout"].user_id)
+    again = stage.analyze(config)
+    assert (again.stage, again.ledger) == ("test", found.ledger)
+
+    later = outcomes(after, {"holdout": 10, "mf": 6}, "2026-03-09")
+    holdout = stage.analyze(project(pd.concat([test, later]), **settings))
+    assert (holdout.stage, holdout.verdict, holdout.span[0].day) == ("holdout", "stop", 9)
+    assert sum(arm.users for arm in holdout.arms.values()) == 3300
+    assert holdout.arms["mf"].metrics["ctr"].diff == approx(-0.04, abs=2e-3)
+
+    stage.rollback(config, "the gain faded")
+    assert (champion(store), set(served(config, range(99)).arm)) == (None, {"holdout", "rules"})
+    for step, problem in ((stage.rollback, "no rollout to undo"), (stage.rollout, "was undone")):
+        with pytest.raises(ConfigError, match=problem):
+            step(config)
+    history = online(store)
+    mf, reading = history.tested[0], found.arms["mf"].metrics["ctr"]
+    assert (mf.model, mf.version, mf.offline_lift, mf.verdict, mf.winner) == ("mf", 1, 0.25, "ship", True)
+    assert (mf.online_lift, *mf.interval) == approx((reading.lift, *reading.interval))
+    assert [(move.kind, move.reason) for move in history.moves] == [
+        ("rollback", "the gain faded"),
+        ("rollout", None),
+    ]
+
+
+def test_an_override_needs_a_reason_and_rollbacks_restore_each_champion(project, store, customers):
+    promote(store, "mf")
+    config = project(customers(500, rules=SAME, mf=SAME), top=MODELS, metrics=CTR)
+    assert stage.analyze(config).verdict == "continue"
+    for reason in (None, " "):
+        with pytest.raises(ConfigError, match="The verdict is continue"):
+            stage.rollout(config, "mf", reason)
+    assert champion(store) is None
+    assert stage.rollout(config, reason="a contract ends").reason == "a contract ends"
+
+    promote(store, "mf")
+    assert stage.start(config).versions == {"mf": 1, "mf-v2": 2}
+    stage.rollout(config, "MF-v2", "a new recipe")
+    assert [champion(store), stage.rollback(config).version, champion(store)] == [2, 1, 1]
+    assert (stage.rollback(config).arm, champion(store)) == ("rules", None)
+
+
+def test_a_test_started_elsewhere_freezes_its_plan_at_the_first_look(project, store, customers):
+    rows = customers(1000, control=SAME, b=BEST)
+    first = stage.analyze(project(rows.iloc[::2], metrics=CTR))
+    second = stage.analyze(config := project(rows, metrics=CTR, planned_users=2000))
+    assert (second.trial, second.ledger.tuned_for, second.ledger.looks) == (first.trial, 1000, 2)
+    assert "keeps its frozen planned_users" in second.reasons[-1]
+    assert stage.analyze(config).ledger == second.ledger
+    with pytest.raises(ConfigError, match="b has no registered version"):
+        stage.rollout(config)
+
+
+def test_lost_assignments_and_empty_outcomes_are_errors(project, store, customers):
+    config = project(customers(10, control=SAME, b=BEST).head(0), metrics=CTR, weights={"control": 1, "b": 1})
+    with pytest.raises(ValidationFailed, match="no rows"):
+        stage.analyze(config)
+    served(config, range(20))
+    shutil.rmtree(config.state / "ab")
+    with pytest.raises(DataError, match="lists who was assigned"):
+        stage.analyze(config)
+
+
+EXAMPLE = """
+name: shop
+ab:
+  data: {path: outcomes/*.parquet, columns: {user_id: customer_id, arm: variant}}
+  control: rules
+  weights: {rules: 1, mf: 1, towers: 1}
+  metrics:
+    ctr:     {ratio: [clicks, impressions]}
+    revenue: {mean: fees, covariate: fees_before}
+    opt_out: {mean: opted_out}
+  primary: ctr
+  guardrails: [{metric: opt_out, max_rise: 0.5pp}]
+  alpha: 0.05
+  sequential: true
+  planned_users: 60000
+  holdout: 5%
+"""
+
+
+def test_the_commands_and_the_flow_on_a_full_section(tmp_path, store, customers, capsys, monkeypatch):
+    promote(store, "mf", "towers")
+    rows = customers(15_000, rules=SAME, mf=BEST, towers=(0.2, 0.03))
+    rows = pd.concat([rows, rows.head(1).assign(arm="mf")])
+    (tmp_path / "outcomes").mkdir()
+    rows.rename(columns={"user_id": "customer_id", "arm": "variant"}).to_parquet(
+        tmp_path / "outcomes/1.parquet"
+    )
+    (tmp_path / "recgate.yaml").write_text(EXAMPLE)
+    (tmp_path / "users.csv").write_text("user_id\n007\n")
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        assert main(line.split()) == status
+        return capsys.readouterr().out
+
+    assert "60,000 users can detect a gain of" in run("ab plan")
+    assert "shop-1 is running against rules" in run("ab start")
+    run("rollout", status=2)
+    found = json.loads(run("ab analyze --json"))
+    assert (found["verdict"], found["winner"], found["srm_p"]) == ("ship", "mf", approx(1, abs=1e-3))
+    assert {"value", "diff", "se", "lift", "interval", "p"} <= found["arms"]["mf"]["metrics"][
+        "revenue"
+    ].keys()
+    assert [finding["check"] for finding in found["findings"] if not finding["passed"]] == ["two_arms"]
+    recorded = store.client.get_run(found["mlflow_run_id"]).data.metrics
+    assert recorded["mf.ctr.lift"] == found["arms"]["mf"]["metrics"]["ctr"]["lift"]
+    assert "now mf (version 1)" in run("rollout")
+    run("ab assign --users users.csv -o arms.csv")
+    assert (tmp_path / "arms.csv").read_text() == "user_id,arm\n007,mf\n"
+    assert "now rules" in run("rollback")
