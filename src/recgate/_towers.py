@@ -1,5 +1,6 @@
 """The network behind `two_tower`. It is kept out of `recgate.models`, all of which every command imports."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -19,11 +20,12 @@ Array = Any
 """JAX's or NumPy's: the towers are trained on the one and applied to the other."""
 
 _BATCH = 512
-_CANDIDATES = 1024
-_WIDTH = 16
-_ROUND = 100
-_PATIENCE = 3
-_BLOCK = 16_384
+_CANDIDATES = 1024  # a larger catalogue is sampled
+_WIDTH = 16  # a longer history is sampled while training
+_ROUND = 100  # steps between validations
+_PATIENCE = 3  # rounds
+_BLOCK = 16_384  # users
+_QUICK_COMPILE = {"xla_backend_optimization_level": 1, "xla_llvm_disable_expensive_passes": True}
 
 
 class Bags(NamedTuple):
@@ -179,7 +181,7 @@ def train(history: History, factors: int, steps: int, learning_rate: float) -> V
     examples = Examples(history, np.random.default_rng(history.seed))
     optimizer = optax.adamw(learning_rate, weight_decay=0.1)
 
-    @jax.jit
+    @partial(jax.jit, compiler_options=_QUICK_COMPILE)
     def step(towers: Towers, average: Towers, state: Any, batch: Batch) -> tuple[Towers, Towers, Any, Array]:
         loss, gradient = jax.value_and_grad(Towers.loss)(towers, batch)
         updates, state = optimizer.update(gradient, state, towers)

@@ -44,5 +44,5 @@ gate:
   min_lift: 2%                    # a smaller gain is not worth an A/B test
   guardrails:
     - {metric: coverage@5, min: 0.5}              # half the products are offered to someone
-    - {metric: diversity@5, min: 0.6}             # a list spans about three categories or more
+    - {metric: diversity@5, min: 0.6}             # at most 4 in 10 pairs in a list share a category
     - {metric: ndcg@5, by: region, max_drop: 5%}  # no region pays for the others' gain

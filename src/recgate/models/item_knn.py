@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 from scipy.sparse import csr_array, csr_matrix
 
-from recgate.arrays import binary, with_values
+from recgate.arrays import binary
 from recgate.history import History
 from recgate.models.recipe import Recipe, Scorer
 
@@ -24,8 +24,10 @@ class ItemKNN(Recipe):
         from implicit.nearest_neighbours import all_pairs_knn
 
         had = binary(history.matrix)
-        scaled = with_values(had, (history.item_users[had.indices] + self.shrinkage) ** -0.5)
+        values = (history.item_users[had.indices] + self.shrinkage) ** -0.5
+        # Built from its parts, a csr_matrix takes the 32-bit indices that implicit needs.
+        scaled = csr_matrix((values, had.indices, had.indptr), had.shape)
         count = min(self.neighbours + 1, len(history.items))
-        found = all_pairs_knn(csr_matrix(scaled), count, show_progress=False)
+        found = all_pairs_knn(scaled, count, show_progress=False)
         similar = csr_array(found, dtype=np.float32)
         return Scorer(lambda users: (had[users] @ similar).toarray())
