@@ -1,28 +1,19 @@
 -- One row a day of each file read tonight. `digest` is a sum, so it depends on no order.
 insert into days
-with users as (
-    select user_key, hash(user_id::varchar) as user_hash from batch_users
-),
-
-items as (
-    select item_key, hash(item_id::varchar) as item_hash from batch_items
-),
-
 -- Days start on a quarter hour in every time zone, so the slow calendar runs once a quarter, not once a row.
-quarters as (
+with quarters as (
     select
         file_key,
+        epoch_us(timestamp) // 900000000 as quarter,
         count(*) as rows,
-        min(timestamp) as first,
-        max(timestamp) as last,
-        sum(hash(hash(user_hash, item_hash, timestamp, event, relevance, value))) as digest
+        sum((hash(hash(user_hash, item_hash, timestamp, event, relevance, value)) >> 1)::bigint) as digest
     from events
-    join users using (user_key)
-    join items using (item_key)
+    join batch_users using (user_key)
+    join batch_items using (item_key)
     where file_key >= $first_key
-    group by file_key, epoch_us(timestamp) // 900000000
+    group by file_key, quarter
 )
 
-select file_key, first::date as day, sum(rows), min(first), max(last), sum(digest)
+select file_key, to_timestamp(quarter * 900)::date as day, sum(rows), sum(digest)
 from quarters
 group by file_key, day

@@ -1,13 +1,14 @@
 -- One row: the whole log, from its summaries.
-select *
-from
-    (select coalesce(sum(columns('rows_read|filtered|erased|disordered')), 0) from files),
-    (
-        select
-            coalesce(sum(rows), 0) as rows,
-            min(first) as first,
-            max(last) as last,
-            md5(concat(sum(rows), ':', sum(digest))) as fingerprint
-        from days
-    ),
-    state
+with sources as (
+    select
+        coalesce(sum(columns('rows_read|filtered|erased|disordered')), 0),
+        min(first) as first,
+        max(last) as last
+    from files
+),
+
+content as (
+    select coalesce(sum(rows), 0) as rows, md5(concat(sum(rows), ':', sum(digest))) as fingerprint from days
+)
+
+select * from sources, content, state

@@ -34,8 +34,6 @@ def validate(options: Namespace) -> Reply:
         warnings = [finding for finding in log.findings if not finding.passed]
         for finding in warnings:
             say(f"warning  {finding}")
-        say(
-            f"{len(log.findings) - len(warnings)} of {len(log.findings)} checks passed; none critical failed."
-        )
+        say(f"The log is fit to use: {len(log.findings) - len(warnings)} of {len(log.findings)} checks pass.")
 
     return Reply({"rows": log.rows, **asdict(log)}, show)

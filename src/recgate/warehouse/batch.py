@@ -64,14 +64,8 @@ def judge_batch(con: Connection, logs: Logs, empty: bool) -> list[Finding]:
     if not empty:
         try:
             con.execute(query("warehouse/arrivals"))
-        except (
-            duckdb.ConversionException,
-            duckdb.OutOfRangeException,
-            duckdb.InvalidInputException,
-        ) as error:
-            if not logs.where:
-                raise
-            raise bad_sql("logs.where", error) from None
+        except duckdb.DataError as error:
+            raise (bad_sql("logs.where", error) if logs.where else error) from None
         faults = one_row(con, r"select coalesce(sum(columns('^fault_(.*)')), 0) as '\1' from arrivals")
 
     def examples(check: str) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import duckdb
 import numpy as np
+from numpy.typing import NDArray
 
 from recgate.config import Config
 from recgate.config.checks import Check
@@ -15,26 +16,33 @@ from recgate.validation import judge, own_column
 from recgate.warehouse.batch import COLUMNS, EXAMPLES, bad_sql, expression, require_condition
 
 HASHES_AT_ONCE = 25_000_000
+FEW_TWINS = 1_000_000  # up to here, finding their rows is quicker than sorting all rows again
 
 
 def count_twins(con: Connection, span: str) -> tuple[int, int]:
     """Among the events where `span` holds: the exact repeats, and the other ties of user and instant."""
     parts = -(-one_row(con, f"select count(*) as n from events where {span}")["n"] // HASHES_AT_ONCE)
-
-    def duplicates(hashed: str) -> int:
-        # Sorting hashes takes a fraction of the time and memory of grouping as many distinct rows.
-        found = 0
-        for part in range(parts):
-            sql = f"select {hashed} as h from events where {span} and ({parts} = 1 or user_key % {parts} = {part})"
-            hashes = np.asarray(con.execute(sql).fetchnumpy()["h"])
-            hashes.sort()
-            found += int(np.count_nonzero(hashes[1:] == hashes[:-1]))
-        return found
-
     row = "hash(user_key, item_key, timestamp, event, value)"
-    twins = duplicates(f"case when timestamp is null then {row} else hash(user_key, timestamp) end")
-    repeated = duplicates(row) if twins else 0
-    return repeated, twins - repeated
+    moment = f"case when timestamp is null then {row} else hash(user_key, timestamp) end"
+    repeated = tied = 0
+    for part in range(parts):
+        rows = f"from events where {span}" + f" and user_key % {parts} = {part}" * (parts > 1)
+        twins = _duplicates(con, f"select {moment} as h {rows}")
+        tied += len(twins)
+        if len(twins) > FEW_TWINS:
+            repeated += len(_duplicates(con, f"select {row} as h {rows}"))
+        elif len(twins):
+            con.register("twins", {"h": twins})
+            repeated += len(_duplicates(con, f"select {row} as h {rows} and {moment} in (from twins)"))
+            con.unregister("twins")
+    return repeated, tied - repeated
+
+
+def _duplicates(con: Connection, sql: str) -> NDArray[np.uint64]:
+    # Sorting hashes takes a fraction of the time and memory of grouping as many distinct rows.
+    hashes = np.asarray(con.execute(sql).fetchnumpy()["h"])
+    hashes.sort()
+    return np.compress(hashes[1:] == hashes[:-1], hashes[1:])
 
 
 def judge_log(

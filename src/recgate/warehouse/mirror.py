@@ -133,7 +133,7 @@ def _replace(con: Connection, config: Config, logs: Logs, steady: list[str], cha
         key for (key,) in con.execute("select file_key from files where file not in ?", [steady]).fetchall()
     ]
     # Twins share an instant, so only the stretch of time that changes has to be counted again.
-    touched = "select first, last from days where file_key in $gone"
+    touched = "select first, last from files where file_key in $gone"
     touched += " union all select first, last from arrivals" * bool(changed)
     ends = one_row(
         con, f"select min(first)::varchar as a, max(last)::varchar as b from ({touched})", gone=gone
@@ -169,21 +169,13 @@ def _append(con: Connection, logs: Logs, changed: list[File]) -> None:
         ],
     )
     for side in ("user", "item"):
-        # Ids are told apart in the source's own type, and only the distinct ones become text.
-        con.execute(
-            f"""
-            create or replace temp table batch_{side}s as
-            with found as materialized (
-                select ids.id, {side}_key from (select distinct {side}_id as id from batch where kept) as ids
-                left join {side}_keys on ids.id::varchar = {side}_id
-            )
-            select id as {side}_id, {side}_key, false as new from found where {side}_key is not null
-            union all
-            select id, ($last + row_number() over ())::integer, true from found where {side}_key is null
-        """,
-            one_row(con, f"select coalesce(max({side}_key), -1) as last from {side}_keys"),
-        )
-        con.execute(f"insert into {side}_keys select {side}_key, {side}_id from batch_{side}s where new")
+        con.execute(f"""
+            create or replace temp view batch_ids as select {side}_id as id from batch where kept;
+            create or replace temp view batch_known (key, id) as from {side}_keys;
+            create or replace temp table batch_{side}s ({side}_id, {side}_hash, {side}_key, new) as
+            {query("warehouse/keys")};
+            insert into {side}_keys select {side}_key, {side}_id from batch_{side}s where new;
+        """)
     con.execute(query("warehouse/files"))
     con.execute(query("warehouse/events"))
     con.execute(query("warehouse/days"), {"first_key": first_key})

@@ -1,0 +1,98 @@
+import pytest
+
+from recgate.errors import ConfigError
+from recgate.findings import ValidationFailed
+
+GOOD = "1,a,2025-01-01,click,1"
+
+
+def failures(project):
+    with pytest.raises(ValidationFailed) as caught:
+        project.ingest()
+    return {f.check: f.examples for f in caught.value.findings if not f.passed}
+
+
+def test_each_fault_is_critical_and_shows_its_file_row_and_value(project):
+    project.logs |= {"relevance": {"click": 1}}
+    project.write(
+        "a",
+        GOOD,
+        "1,a,soon,click,1",
+        "1,a,2025-01-01,click,lots",
+        ",a,2025-01-01,click,1",
+        "1,,2025-01-01,click,1",
+        "1,a,,click,1",
+        "1,a,2025-01-01,wink,1",
+        "1,a,2199-01-01,click,1",
+        "1,a,1970-01-01,click,1",
+    )
+    assert failures(project) == {
+        "unparsed_timestamp": ("logs/a.csv, row 3: 'soon'",),
+        "unparsed_value": ("logs/a.csv, row 4: 'lots'",),
+        "missing_user_id": ("logs/a.csv, row 5: empty",),
+        "missing_item_id": ("logs/a.csv, row 6: empty",),
+        "missing_timestamp": ("logs/a.csv, row 7: empty",),
+        "unknown_event": ("logs/a.csv, row 8: 'wink'",),
+        "future_timestamp": ("logs/a.csv, row 9: '2199-01-01 00:00:00+00'",),
+        "ancient_timestamp": ("logs/a.csv, row 10: '1970-01-01 00:00:00+00'",),
+    }
+
+
+def test_where_hides_missing_ids_and_unknown_events_but_not_values_that_do_not_parse(project):
+    project.logs |= {"where": "value > 0", "relevance": {"click": 1}}
+    project.write("a", GOOD, ",a,2025-01-01,wink,0", "1,a,2025-01-01,click,lots")
+    assert failures(project).keys() == {"unparsed_value"}
+
+
+def test_a_value_used_as_relevance_must_be_there_and_not_negative(project):
+    project.logs |= {"relevance": "value"}
+    project.write("a", "1,a,2025-01-01,,2.5", "1,a,2025-01-01,,-1", "1,a,2025-01-01,,")
+    assert failures(project) == {"bad_relevance": ("logs/a.csv, row 3: '-1.0'", "logs/a.csv, row 4: empty")}
+    project.logs |= {"where": "value >= 0"}
+    project.ingest()
+    assert project.events("relevance") == [(2.5,)]
+
+
+@pytest.mark.parametrize(
+    "where",
+    ["event = 'MUA HÀNG'", "event in ('Mua Hàng', 'x')", "event like 'MUA%'", "event <> 'CLICK' -- why"],
+)
+def test_events_match_whatever_their_case(project, where):
+    project.logs |= {"where": where, "relevance": {"Mua hàng": 3, "it's": 1}}
+    project.write("a", GOOD, "1,a,2025-01-01, mua HÀNG ,1")
+    project.ingest()
+    assert project.events("event, relevance") == [("mua hàng", 3)]
+
+
+def test_a_column_that_the_settings_need_must_be_there(project):
+    project.logs |= {"relevance": {"click": 1}}
+    project.write("a", "1,a,2025-01-01", header="user_id,item_id,timestamp")
+    assert failures(project).keys() == {"missing_column"}
+
+
+def test_a_log_with_no_row_left_is_critical(project):
+    project.logs |= {"where": "value > 5"}
+    project.write("a", GOOD)
+    assert failures(project).keys() == {"empty_log"}
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "amount > 0",
+        "value > 0",
+        "_row > 2",
+        "user_id",
+        "user_id > 0",
+        "count(*) > 0",
+        "item_id::integer > 0",
+        "true; drop table events",
+        "true) or (true",
+        "true from events",
+    ],
+)
+def test_a_bad_where_is_a_configuration_error(project, where):
+    project.logs |= {"where": where}
+    project.write("a", "1,a,2025-01-01", header="user_id,item_id,timestamp")
+    with pytest.raises(ConfigError, match=r"logs\.where"):
+        project.ingest()
