@@ -43,10 +43,10 @@ def test_the_unit_of_relevance_does_not_matter():
 
 
 def test_a_higher_relevance_pulls_harder():
-    past = history([0, 1, 2], [0, 1, 2], relevance=[9, 3, 0])
-    found = scores(ALS(factors=3, regularization=0.5, iterations=50).fit(past), past)
+    past = history(range(4), range(4), relevance=[9, 3, 3, 0])
+    found = scores(ALS(factors=4, regularization=0.5, iterations=50).fit(past), past)
     # A lone pair's score is 1 - regularization / confidence.
-    np.testing.assert_allclose(found.diagonal(), [1 - 0.5 / 3, 1 - 0.5 / 2, 1 - 0.5 / 1], atol=0.01)
+    np.testing.assert_allclose(found.diagonal(), 1 - 0.5 / np.array([3, 2, 2, 1]), atol=0.01)
 
 
 def test_a_sample_of_users_gives_nearly_the_scores_of_all(monkeypatch):
