@@ -1,13 +1,12 @@
 -- One row a row read tonight. A `fault_<check>` column holds the offending value of a row that fails the check.
--- The macros `wanted`, `is_erased` and `grade` come from the configuration.
+-- `batch_wanted` and the macros `is_erased` and `grade` come from the configuration.
 create or replace temp view batch as
 with graded as (
     select
-        * replace (lower(event) as event),
-        grade(lower(event), value) as relevance,
-        is_erased(user_id) as erased,
-        wanted(user_id::varchar, item_id::varchar, timestamp, lower(event) collate nocase, value) is true as wanted
-    from staged
+        * replace (_user_id as user_id, _item_id as item_id, _event as event),
+        grade(_event, value) as relevance,
+        is_erased(_user_id) as erased
+    from batch_wanted
 ),
 
 sifted as (

@@ -121,9 +121,9 @@ def test_changed_settings_leave_no_stale_rows(project):
 def test_a_where_that_reads_another_table_is_applied_afresh(project):
     project.write("a", A, B, C)
     robots = project.folder / "robots.csv"
-    project.logs |= {"where": f"item_id not in (select id from '{robots}')"}
+    project.logs |= {"where": f"item_id not in (select item_id from '{robots}')"}
     for blocked, left in (("a", 1), ("b", 2)):
-        robots.write_text(f"id\n{blocked}\n")
+        robots.write_text(f"item_id\n{blocked}\n")
         assert project.ingest().rows == left
 
 

@@ -9,7 +9,7 @@ import duckdb
 from recgate.config import Config
 from recgate.config.checks import expectations
 from recgate.config.data import Logs
-from recgate.database import Connection, identifier, literal, one_row, query
+from recgate.database import Connection, literal, one_row, query
 from recgate.errors import ConfigError
 from recgate.findings import Finding, ValidationFailed
 from recgate.reading import Column, File, MissingColumn, stage
@@ -52,7 +52,17 @@ def read_batch(con: Connection, config: Config, logs: Logs, only: list[File], as
     where = expression(logs.where or "true", "logs.where")
     visible = ", ".join(f"{name}::varchar as {name}" if "_id" in name else name for name in present)
     require_condition(con, where, f"select {visible} from staged", "logs.where")
-    con.execute(f"create or replace temp macro wanted({', '.join(map(identifier, COLUMNS))}) as {where}")
+    con.execute(f"""
+        create or replace temp view batch_wanted as
+        select *, {where} is true as wanted from (
+            select
+                * exclude (user_id, item_id, event),
+                user_id as _user_id, user_id::varchar as user_id,
+                item_id as _item_id, item_id::varchar as item_id,
+                lower(event) as _event, lower(event) collate nocase as event
+            from staged
+        )
+    """)
     con.execute(f"create or replace temp macro grade(event, value) as ({_grade(logs)})::double")
     con.execute(f"create or replace temp macro is_erased(id) as {_erased(con, config)}")
     con.execute(query("warehouse/batch"))
