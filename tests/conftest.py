@@ -18,3 +18,21 @@ def _no_team_servers():
     for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "PREFECT_API_URL", "PREFECT_PROFILE"):
         os.environ.pop(name, None)
     os.environ["PREFECT_PROFILES_PATH"] = os.devnull
+
+
+@pytest.fixture(scope="session")
+def prefect_server(tmp_path_factory):
+    """One real Prefect server for every flow that a test runs in this process."""
+    from recgate.server import prefect_api
+
+    with prefect_api(tmp_path_factory.mktemp("prefect")) as ready:
+        yield f"{ready()}/api"
+
+
+@pytest.fixture
+def project(tmp_path, prefect_server, monkeypatch):
+    """An empty project folder whose flows use the shared server."""
+    from projects import Project
+
+    monkeypatch.setenv("PREFECT_API_URL", prefect_server)
+    return Project(tmp_path)

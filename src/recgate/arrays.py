@@ -1,5 +1,6 @@
 """Array types, and the sparse user x item operations that every stage shares."""
 
+import hashlib
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,14 @@ def pairs(users: Ints, items: Ints, shape: tuple[int, int], values: Floats | Non
     return csr_array((highest, (users[kept], items[kept])), shape=shape)
 
 
-def with_values(matrix: csr_array, values: Floats) -> csr_array:
+def with_values(matrix: csr_array, values: Floats | Flags) -> csr_array:
     """The same entries with other values; the index arrays are shared."""
     return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def widened(matrix: csr_array, columns: int) -> csr_array:
+    """With empty columns added on the right; the arrays are shared."""
+    return csr_array((matrix.data, matrix.indices, matrix.indptr), shape=(matrix.shape[0], columns))
 
 
 def binary(matrix: csr_array) -> csr_array:
@@ -51,3 +57,14 @@ def lookup(matrix: csr_array, rows: Ints, columns: Ints) -> Floats:
     found = matrix[np.broadcast_to(rows, columns.shape).ravel(), (columns * inside).ravel()]
     values: Floats = found.reshape(columns.shape) * inside
     return values
+
+
+def digest(*parts: object) -> str:
+    """A short hash of arrays, by their bytes, and of other values, by their repr."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update(
+            np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode()
+        )
+        hashed.update(b"\0")
+    return hashed.hexdigest()[:32]

@@ -25,6 +25,12 @@ class Feature:
     def take(self, numbers: Ints) -> "Feature":
         return Feature(self.labels, self.codes[numbers])
 
+    def first(self, count: int) -> "Feature":
+        """Of the first `count` users or items, with no trace of the others' labels."""
+        used = np.bincount(self.codes[:count], minlength=len(self.labels)) > 0
+        codes = (np.cumsum(used, dtype=np.int32) - 1)[self.codes[:count]]
+        return Feature([label for label, kept in zip(self.labels, used, strict=True) if kept], codes)
+
     @cached_property
     def quantities(self) -> Floats | None:
         """Each label as a number, NaN if missing; None where the labels name categories.
@@ -62,7 +68,7 @@ def encode(features: Features) -> csr_array:
 
 
 def fetch(con: Connection, relation: str, names: list[str], size: int) -> Features:
-    """The text columns `names` of a relation whose `number` column is unique and below `size`."""
+    """The text columns `names` of a relation whose `_number` column is unique and below `size`."""
     features = {}
     for name in names:
         column = identifier(name)
@@ -73,7 +79,7 @@ def fetch(con: Connection, relation: str, names: list[str], size: int) -> Featur
         )
         labels = [label for (label,) in con.execute("select label from labels order by code").fetchall()]
         found = con.execute(
-            f"select r.number, l.code from {relation} as r join labels as l on r.{column} = l.label"
+            f"select r._number as number, l.code from {relation} as r join labels as l on r.{column} = l.label"
         ).fetchnumpy()
         codes = np.full(size, len(labels), np.int32)
         codes[found["number"]] = found["code"]

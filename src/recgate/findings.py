@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from recgate.errors import DataError
@@ -27,10 +28,12 @@ class ValidationFailed(DataError):
     def __init__(self, findings: Sequence[Finding]) -> None:
         super().__init__(findings)
         self.findings = tuple(findings)
+        self.report: Path | None = None
 
     def __str__(self) -> str:
         critical = (str(f) for f in self.findings if not f.passed and f.severity == "critical")
-        return "\n  ".join(("The data failed validation.", *critical))
+        report = f"\nReport: {self.report}" if self.report else ""
+        return "\n  ".join(("The data failed validation.", *critical)) + report
 
 
 def stop_if_critical(findings: Sequence[Finding]) -> None:

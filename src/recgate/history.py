@@ -33,12 +33,16 @@ class History:
     users: Ids
     items: Ids
     cutoff: datetime
-    """In the project's time zone."""
+    """Nothing from this time on may be used. In the project's time zone."""
     events: Callable[[], Events]
     """Loads the rows with their times."""
     user_features: Features = field(default_factory=dict)
     item_features: Features = field(default_factory=dict)
     seed: int = 0
+    end: datetime | None = None
+    """Where the history stops, if not at the cut-off: under leave-one-out, or when the whole log is used."""
+    final: bool = False
+    """This is the whole log, for a model that is to be served rather than judged."""
 
     @cached_property
     def item_users(self) -> Ints:

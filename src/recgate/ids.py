@@ -27,11 +27,14 @@ class Ids:
     @classmethod
     def fetch(cls, con: Connection, dictionary: str) -> Self:
         """From a relation of `number` and `id`."""
-        table = con.execute(f"select id::varchar from {dictionary} order by number").to_arrow_table()
+        table = con.sql(f"select id::varchar from {dictionary} order by number").to_arrow_table()
         return cls(table.column(0).combine_chunks())
 
     def __len__(self) -> int:
         return len(self.arrow)
+
+    def first(self, count: int) -> "Ids":
+        return self if count == len(self) else Ids(self.arrow[:count])
 
     @cached_property
     def text(self) -> NDArray[np.object_]:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
 from recgate import inference
-from recgate.arrays import Floats
+from recgate.arrays import Floats, Ints
 from recgate.errors import ConfigError
 from recgate.features import Feature
 from recgate.inference import Estimate
@@ -70,19 +70,20 @@ class Sliced:
         means = [group.mean.value for group in self.groups]
         return min(means) / max(means) if means and max(means) > 0 else math.nan
 
+    def document(self) -> dict[str, object]:
+        groups = {
+            g.label: {"users": g.users, "value": g.mean.value, "interval": g.mean.interval()}
+            for g in self.groups
+        }
+        return {"groups": groups, "gap": self.gap, "ratio": self.ratio}
+
 
 def measure(top: Top, measures: Sequence[Measure], sampled: Top | None = None) -> Measurements:
     """`top` holds lists as long as the largest k; `sampled`, the lists among each user's negatives."""
     per_user, whole_run = {}, {}
-    cuts: dict[tuple[int, bool], Top] = {}
+    cut = cache(lambda k, among_negatives: (sampled if among_negatives and sampled else top).cut(k))
     for each in measures:
-        whole = sampled if each.sampled and sampled else top
-        cut = (
-            whole
-            if each.k >= whole.k
-            else replace(whole, items=np.ascontiguousarray(whole.items[:, : each.k]))
-        )
-        value = _apply(each, cuts.setdefault((each.k, whole is top), cut))
+        value = _apply(each, cut(each.k, each.sampled))
         if each.metric.whole_run:
             whole_run[each.name] = float(value)
         else:
@@ -127,7 +128,7 @@ def longest(measures: Collection[Measure], users: int) -> int:
     return k
 
 
-def activity(history_items: np.ndarray) -> Feature:
+def activity(history_items: Ints) -> Feature:
     """Users by how many items they have in the history."""
     labels = ["no history", "1-4 items", "5-19 items", "20+ items"]
     return Feature(labels, np.searchsorted([1, 5, 20], history_items, side="right"))

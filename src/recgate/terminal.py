@@ -50,3 +50,7 @@ def progress(step: str) -> Iterator[None]:
     with Status(Text(plain(step)), console=console):
         yield
     console.print(Text(f"{time.perf_counter() - start:5.1f} s  {plain(step)}", "dim"), soft_wrap=True)
+
+
+def warn(text: str) -> None:
+    print(f"recgate: {plain(text)}", file=sys.stderr)

@@ -61,10 +61,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _failure(error: RecgateError | OSError) -> Reply:
-    from recgate.terminal import plain
+    from recgate.terminal import warn
 
     message = str(error)
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         message += ". Free some space and run the command again."
-    print(f"recgate: {plain(message)}", file=sys.stderr)
-    return Reply({"error": message}, lambda: None, getattr(error, "exit_status", 4))
+    warn(message)
+    return Reply(
+        {"error": message, "report": getattr(error, "report", None)},
+        lambda: None,
+        getattr(error, "exit_status", 4),
+    )

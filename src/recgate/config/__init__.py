@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import Field, NonNegativeInt, ValidationError, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, field_validator, model_validator
 from ruamel.yaml import YAML, YAMLError
 
 from recgate.config.ab import AB
@@ -47,6 +47,10 @@ class Config(Section):
     """Columns of users. Activity level is always there."""
     gate: Gate = Field(default_factory=Gate)
     ab: AB | None = None
+    keep_nights: PositiveInt = 30
+    """Older nights keep their numbers and verdicts, but lose their reports and per-user tables."""
+    notify: list[Annotated[str, Field(pattern=r"^[\w-]+/[\w-]+$")]] = []
+    """Prefect notification blocks, such as slack-webhook/data-team, to tell of verdicts and failures."""
 
     @field_validator("timezone")
     @classmethod
@@ -58,12 +62,20 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _names_refer_to_something(self) -> Self:
-        if self.slices and not self.users and self.slices != ["activity"]:
-            raise ValueError("slices are columns of users. Add a users table.")
+        if len(self.slice_names) > 1 and not self.users:
+            raise ValueError(
+                f"the slice {self.slice_names[0]!r} must be a column of users. Add a users table."
+            )
         if self.gate.champion and self.gate.champion not in self.models:
             problem = f"gate.champion {self.gate.champion!r} is not among the models."
             raise ValueError(f"{problem} {suggest(self.gate.champion, self.models)}")
         return self
+
+    @property
+    def slice_names(self) -> list[str]:
+        """Those listed and those that guardrails name, then `activity`."""
+        named = [*self.slices, *(rail.by for rail in self.gate.guardrails if rail.by)]
+        return [*(name for name in dict.fromkeys(named) if name != "activity"), "activity"]
 
     @property
     def zone(self) -> ZoneInfo:

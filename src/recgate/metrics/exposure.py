@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from recgate.arrays import Floats
+from recgate.arrays import Floats, Ints
 from recgate.metrics.registry import metric
 from recgate.metrics.top import Top, discounts
 
@@ -24,7 +24,11 @@ def user_coverage(top: Top) -> float:
 @metric(whole_run=True, needs="catalogue", higher_is_better=False)
 def gini(top: Top) -> float:
     """sum((2j - n - 1) x_j) / (n sum(x)) for the catalogue's exposures x, ascending, zeros included."""
-    x = np.sort(top.exposure[top.context.catalogue]).astype(np.float64)
+    return concentration(top.exposure[top.context.catalogue])
+
+
+def concentration(exposure: Ints) -> float:
+    x = np.sort(exposure).astype(np.float64)
     n = len(x)
     return float((2 * np.arange(1, n + 1) - n - 1) @ x / (n * x.sum())) if x.any() else math.nan
 

@@ -1,7 +1,7 @@
 """What a metric sees."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -77,14 +77,23 @@ class Top:
     context: Context
     predictions: Floats | None = None
     """The predicted rating of each entry of `truth.relevance`, NaN where there is none."""
+    whole: "Top | None" = None
+    """The longer lists that these were cut from, whose look-ups they share."""
 
     @property
     def k(self) -> int:
         return int(self.items.shape[1])
 
+    def cut(self, k: int) -> "Top":
+        return (
+            self if k >= self.k else replace(self, items=np.ascontiguousarray(self.items[:, :k]), whole=self)
+        )
+
     @cached_property
     def gains(self) -> Floats:
         """Users x k: the relevance of each listed item, 0 for a miss."""
+        if self.whole:
+            return self.whole.gains[:, : self.k]
         return lookup(self.truth.relevance, np.arange(len(self.items), dtype=np.int32)[:, None], self.items)
 
     @cached_property

@@ -21,7 +21,7 @@ class Popularity(Recipe):
         if self.window:
             events = history.events()
             recent = events.times >= np.datetime64(
-                round(self.window.before(history.cutoff).timestamp() * 1e6), "us"
+                round(self.window.before(history.end or history.cutoff).timestamp() * 1e6), "us"
             )
             pairs = pattern(events.users[recent], events.items[recent], history.matrix.shape)
             counts = np.bincount(pairs.indices, minlength=len(counts)) * (counts.max() + 1) + counts

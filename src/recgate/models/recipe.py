@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from recgate.arrays import Flags, Floats, Ints
 from recgate.history import History
@@ -73,6 +73,8 @@ class Recipe(Section):
     kind: str
     answers_cold_users: ClassVar[bool] = False
     """Whether `fit` is also given, as empty rows, the users who have no history."""
+    reads_files: ClassVar[bool] = False
+    """Whether its result depends on more than the history and this recipe."""
 
     @abstractmethod
     def fit(self, history: History) -> Model:
@@ -81,6 +83,10 @@ class Recipe(Section):
     def code(self) -> str:
         """The user's own source code that belongs to this recipe."""
         return ""
+
+    def with_code(self, code: str) -> Self:
+        """This recipe, running `code` in place of what its file holds today."""
+        return self
 
     def identity(self) -> str:
         """Equal for two recipes that are the same model, however fresh their snapshots."""

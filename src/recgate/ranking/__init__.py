@@ -1,5 +1,6 @@
 """The one ranking path: every kind of model ends here as a users x k matrix of item numbers."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +10,9 @@ from scipy.sparse import csr_array
 
 from recgate.arrays import Ints
 from recgate.errors import ConfigError, DataError
-from recgate.models.recipe import Model, Recommender, Rows, Scorer, Vectors
+from recgate.models.recipe import Model, Recommender, Scorer, Vectors
 from recgate.ranking.offer import Offer, TieRule, Ties
-from recgate.ranking.rows import to_lists
+from recgate.ranking.rows import by_lists
 
 
 def top_k(
@@ -56,8 +57,11 @@ def check_vectors(users: np.ndarray, items: np.ndarray) -> None:
         raise DataError(f"Vectors must hold real numbers, not {users.dtype} and {items.dtype}.")
 
 
-def rank(model: Model, users: Ints, offer: Offer, k: int) -> Ints:
-    """The lists of these user numbers: what the offer allows, by falling score and the tie rule."""
+def rank(model: Model, users: Ints, offer: Offer, k: int, dropped: Counter[str] | None = None) -> Ints:
+    """The lists of these user numbers: what the offer allows, by falling score and the tie rule.
+
+    `dropped` counts, by reason, the entries of a model's own lists that the offer does not allow.
+    """
     from recgate.ranking import tiles  # Numba takes a third of a second to import
 
     if not len(users) or not offer.catalogue.any():
@@ -66,23 +70,13 @@ def rank(model: Model, users: Ints, offer: Offer, k: int) -> Ints:
         case Vectors():
             if model.known_items is not None:
                 offer = replace(offer, catalogue=offer.catalogue & model.known_items)
-            if model.shuffle is not None:
-                offer = replace(offer, ties=model.shuffle)
-            lists = tiles.by_vectors(model.users, model.items, users, offer, k)
+            lists = tiles.by_vectors(
+                model.users, model.items, users, replace(offer, ties=model.shuffle or offer.ties), k
+            )
             if model.known_users is not None:
                 lists[~model.known_users[users]] = -1
             return lists
         case Scorer():
             return tiles.by_scores(model.score, users, offer, k, model.thread_safe)
         case Recommender():
-            return _by_rows(model.recommend(users, k), users, offer, k)
-
-
-def _by_rows(rows: Rows, users: Ints, offer: Offer, k: int) -> Ints:
-    line = np.full(len(offer.ties.users), -1, np.int32)
-    line[users] = np.arange(len(users))
-    kept = (line[rows.users] >= 0) & offer.allows(rows.users, rows.items)
-    ties = Ties(offer.ties.users[users], offer.ties.items)
-    return to_lists(
-        line[rows.users[kept]], rows.items[kept], rows.scores[kept], lambda: ties, (len(users), k)
-    )
+            return by_lists(model, users, offer, k, Counter() if dropped is None else dropped)

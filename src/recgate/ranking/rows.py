@@ -1,11 +1,51 @@
 """From a long table of scored items to a users x k matrix."""
 
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
 
-from recgate.arrays import Floats, Ints
-from recgate.ranking.offer import Ties
+from recgate.arrays import Flags, Floats, Ints
+from recgate.models.recipe import Recommender
+from recgate.ranking.offer import Offer, Ties
+
+CELLS = 1 << 23  # list entries that a model is asked for at once
+
+
+def by_lists(model: Recommender, users: Ints, offer: Offer, k: int, dropped: Counter[str]) -> Ints:
+    """A model's own lists less what the offer does not allow. It is asked for longer ones where that leaves gaps."""
+    lists = np.empty((len(users), k), np.int32)
+    short, asked = np.arange(len(users)), min(k, len(offer.catalogue))
+    while len(short):
+        given = np.zeros(len(users), np.int64)
+        for block in np.array_split(short, -(-len(short) * asked // CELLS)):
+            tally = dropped if asked <= k else Counter()
+            lists[block], given[block] = _ask(model, users[block], offer, asked, k, tally)
+        if asked == len(offer.catalogue):
+            break
+        short = short[(lists[short, -1] < 0) & (given[short] == asked)]
+        asked = min(4 * asked, len(offer.catalogue))
+    return lists
+
+
+def _ask(
+    model: Recommender, users: Ints, offer: Offer, asked: int, k: int, dropped: Counter[str]
+) -> tuple[Ints, Ints]:
+    rows = model.recommend(users, asked)
+    line = np.full(len(offer.ties.users), -1, np.int32)
+    line[users] = np.arange(len(users))
+    lines = line[rows.users]
+    kept = lines >= 0
+    given = np.bincount(lines[kept], minlength=len(users))
+    for reason, allowed in (
+        ("not in the catalogue", offer.in_catalogue(rows.items)),
+        ("already seen", ~offer.has_seen(rows.users, rows.items)),
+        ("not eligible", offer.is_eligible(rows.users, rows.items)),
+    ):
+        dropped[reason] += int(np.count_nonzero(kept & ~allowed))
+        kept &= allowed
+    ties = Ties(offer.ties.users[users], offer.ties.items)
+    return to_lists(lines[kept], rows.items[kept], rows.scores[kept], lambda: ties, (len(users), k)), given
 
 
 def to_lists(
@@ -31,7 +71,7 @@ def to_lists(
     return lists
 
 
-def _starts(same_user: np.ndarray) -> Ints:
+def _starts(same_user: Flags) -> Ints:
     return np.flatnonzero(np.append(True, ~same_user))
 
 

@@ -1,10 +1,15 @@
 """The registered model: its versions, and the aliases that say who is champion and who challenges."""
 
+import json
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
+from recgate.models import kinds
+from recgate.models.recipe import Recipe
 from recgate.tracking.store import Store
 
 
@@ -52,3 +57,39 @@ def point(store: Store, alias: str, target: Version | None) -> None:
         store.client.set_registered_model_alias(store.name, alias, str(target.number))
     else:
         store.client.delete_registered_model_alias(store.name, alias)
+
+
+def recipe(store: Store, run_id: str) -> Recipe:
+    """The recipe of a candidate's run, with its code as it was that night."""
+    stored = json.loads(store.text(run_id, "recipe.json"))
+    found = kinds()[stored["recipe"]["kind"]].model_validate(
+        stored["recipe"], context={"folder": store.state.parent}
+    )
+    return found.with_code(stored["code"])
+
+
+def registered(store: Store, inputs: str) -> Version | None:
+    """The version made from these inputs, if there is one."""
+    found = store.client.search_model_versions(
+        f"name = '{store.name}' and tags.inputs = '{inputs}'", max_results=1
+    )
+    return version(store, int(found[0].version)) if found else None
+
+
+def register(store: Store, model: str, run_id: str, source: str, inputs: str) -> Version:
+    try:
+        store.client.create_registered_model(store.name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    tags = {"candidate": model, "inputs": inputs}
+    return Version.of(store.client.create_model_version(store.name, source, run_id, tags))
+
+
+def set_challengers(store: Store, versions: Sequence[Version]) -> None:
+    """Make these the challengers, best first, and no others."""
+    for place, target in enumerate(versions):
+        point(store, challenger_alias(place), target)
+    for alias in set(aliases(store)) - {challenger_alias(place) for place in range(len(versions))}:
+        if re.fullmatch(r"challenger(-\d+)?", alias):
+            point(store, alias, None)

@@ -1,18 +1,27 @@
 """A project's MLflow experiment: embedded in SQLite, or the server that MLFLOW_TRACKING_URI names."""
 
+import logging
 import math
 import os
 import re
+import sqlite3
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import quote
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, ViewType
 from mlflow.exceptions import MlflowException
 
 from recgate.errors import ConfigError, ServiceError
+from recgate.migrations import ensure_current
+
+logging.getLogger("mlflow").setLevel(logging.ERROR)
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")  # a failed step is retried as a whole
 
 
 def key(name: str) -> str:
@@ -21,7 +30,32 @@ def key(name: str) -> str:
 
 
 def tracking_uri(state: Path) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{state / 'mlflow.db'}"
+    """The team's server, or else the project's own database, made ready for use."""
+    if team := os.environ.get("MLFLOW_TRACKING_URI"):
+        return team
+    database = state / "mlflow.db"
+    uri = f"sqlite:///{quote(str(database))}"
+
+    def migrate() -> None:
+        from mlflow.store.db import utils
+
+        engine = utils.create_sqlalchemy_engine(uri)
+        (utils._upgrade_db if database.exists() else utils._initialize_tables)(engine)
+        engine.dispose()
+
+    ensure_current(database, "mlflow", migrate)
+    _follow_move(database, (state / "artifacts").as_uri())
+    return uri
+
+
+def _follow_move(database: Path, artifacts: str) -> None:
+    """MLflow stores absolute paths, so a copied project would go on using the original's files."""
+    columns = [("runs", "artifact_uri"), ("model_versions", "source"), ("model_versions", "storage_location")]
+    with closing(sqlite3.connect(database, timeout=30)) as con, con:
+        stale = "select distinct artifact_location from experiments where artifact_location like ? and artifact_location != ?"
+        for (old,) in con.execute(stale, ["file:%/.recgate/artifacts", artifacts]).fetchall():
+            for table, column in (("experiments", "artifact_location"), *columns):
+                con.execute(f"update {table} set {column} = replace({column}, ?, ?)", [old, artifacts])
 
 
 @contextmanager
@@ -40,6 +74,7 @@ class Store:
     def __init__(self, name: str, state: Path) -> None:
         state.mkdir(parents=True, exist_ok=True)
         self.name, self.state, self.uri = name, state, tracking_uri(state)
+        self.embedded = not os.environ.get("MLFLOW_TRACKING_URI")
         self.client = MlflowClient(self.uri, os.environ.get("MLFLOW_REGISTRY_URI") or self.uri)
         experiment = self.client.get_experiment_by_name(name)
         if experiment is None:
@@ -52,8 +87,10 @@ class Store:
             self.experiment = experiment.experiment_id
 
     @contextmanager
-    def run(self, kind: str, name: str, tags: Mapping[str, str], parent: str | None = None) -> Iterator[str]:
-        """A new run's id. The run ends as finished, or as failed if the block raises."""
+    def run(
+        self, kind: str, name: str, tags: Mapping[str, str], parent: str | None = None, ends: str = "FINISHED"
+    ) -> Iterator[str]:
+        """A new run's id. The run ends with the block, as failed if that raises."""
         every_tag = {"kind": kind, **tags} | ({"mlflow.parentRunId": parent} if parent else {})
         run_id = self.client.create_run(self.experiment, run_name=name, tags=every_tag).info.run_id
         try:
@@ -62,7 +99,7 @@ class Store:
             with suppress(MlflowException):
                 self.client.set_terminated(run_id, "FAILED")
             raise
-        self.client.set_terminated(run_id)
+        self.client.set_terminated(run_id, ends)
 
     def log(self, run_id: str, metrics: Mapping[str, float], parameters: Mapping[str, object]) -> None:
         """Log in one batch. A metric that is not a finite number is left out."""
@@ -73,9 +110,16 @@ class Store:
             [Param(key(name), str(value)) for name, value in parameters.items()],
         )
 
-    def search(self, kind: str, limit: int | None = None, *, deleted: bool = False, **tags: str) -> list[Run]:
+    def text(self, run_id: str, artifact: str) -> str:
+        with TemporaryDirectory() as folder:
+            return Path(self.client.download_artifacts(run_id, artifact, folder)).read_text(encoding="utf-8")
+
+    def search(
+        self, kind: str, limit: int | None = None, /, *, deleted: bool = False, since: int = 0, **tags: str
+    ) -> list[Run]:
         """Runs of a kind with these tags, newest first. Tag values are names and hashes, never free text."""
-        where = " and ".join(f'tags.{tag} = "{value}"' for tag, value in {"kind": kind, **tags}.items())
+        where = " and ".join(f'tags.`{tag}` = "{value}"' for tag, value in {"kind": kind, **tags}.items())
+        where += f" and attributes.start_time >= {since}"
         view = ViewType.ALL if deleted else ViewType.ACTIVE_ONLY
         runs: list[Run] = []
         token = None

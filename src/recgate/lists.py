@@ -1,0 +1,98 @@
+"""Truth and ready-made lists, as users bring them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from recgate.arrays import Floats, Ints, lookup, pairs
+from recgate.database import Connection, one_row
+from recgate.errors import DataError
+from recgate.ids import join_numbers
+from recgate.models.recipe import Rows
+from recgate.reading import Column, Source, read
+
+_ORDERS = ("rank", "score", "prediction")
+
+
+def read_truth(con: Connection, name: str, source: Source, *, trec: bool = False) -> None:
+    """`user_id, item_id, relevance`. In TREC's files alone, a negative grade means "not relevant"."""
+    columns = [
+        Column("user_id", "id"),
+        Column("item_id", "id"),
+        Column("relevance", "number", required=False),
+    ]
+    if "relevance" in read(con, name, source, columns) and not trec:
+        negative = con.execute(f"select _file, _row, relevance from {name} where relevance < 0 limit 1")
+        for file, row, value in negative.fetchall():
+            raise DataError(
+                f"{file}, row {row}: relevance is {value:g}. Use 0 for an item that is not relevant."
+            )
+
+
+def read_lists(con: Connection, name: str, source: Source, extra: Sequence[Column] = ()) -> list[str]:
+    """`user_id, item_id` with `rank`, `score` or `prediction`; the first of these that is there gives the order."""
+    numbers = [Column(order, "number", required=False) for order in _ORDERS]
+    present = read(con, name, source, [Column("user_id", "id"), Column("item_id", "id"), *numbers, *extra])
+    if not set(present) & set(_ORDERS):
+        file = one_row(con, f"select coalesce(min(_file), 'The lists') as name from {name}")["name"]
+        raise DataError(f"{file}: lists need a rank or a score column. Add one, or map it under columns.")
+    return present
+
+
+@dataclass(frozen=True)
+class Numbered:
+    rows: Rows
+    predict: Callable[[Ints, Ints], Floats] | None
+    unknown_users: int
+
+
+def number_lists(
+    con: Connection, name: str, present: Sequence[str], size: int, ratings: str = "prediction"
+) -> Numbered:
+    """By the relations `users` and `items`. Rows of other users are left out; another item is numbered `size`."""
+    order = next(order for order in _ORDERS if order in present)
+    found = con.execute(
+        f"""select coalesce(users.number, -1) as u, coalesce(items.number, {size}) as i,
+            {"-rank" if order == "rank" else order} as score {f", {ratings} as rating" * (ratings in present)}
+        from {name} {join_numbers(con, name, "user_id", "users")} {join_numbers(con, name, "item_id", "items")}"""
+    ).fetchnumpy()
+    strangers = 0
+    if not (known := found["u"] >= 0).all():
+        found = {column: values[known] for column, values in found.items()}
+        everyone = one_row(con, f"select count(distinct user_id) as users from {name}")["users"]
+        strangers = everyone - int(np.count_nonzero(np.bincount(found["u"])))
+    rows = Rows(found["u"], found["i"], found["score"])
+    if repeated(rows, size) is not None:
+        _refuse_repeat(con, name)
+    return Numbered(rows, _predictor(rows, found["rating"], size) if "rating" in found else None, strangers)
+
+
+def repeated(rows: Rows, size: int) -> tuple[int, int] | None:
+    """A user and an item below `size` that stand together twice, if any do."""
+    cells = rows.users.astype(np.int64) * (size + 1) + rows.items
+    cells.sort()
+    twice = cells[1:][cells[1:] == cells[:-1]]
+    twice = twice[twice % (size + 1) < size]
+    return divmod(int(twice[0]), size + 1) if len(twice) else None
+
+
+def _refuse_repeat(con: Connection, name: str) -> None:
+    twice = one_row(
+        con,
+        f"""select min(_file) as file, min(_row) as first, max(_row) as last, user_id, item_id from {name}
+        group by user_id, item_id having count(*) > 1 order by file, last limit 1""",
+    )
+    raise DataError(
+        "{file}, rows {first} and {last}: item {item_id} stands twice in the list of user {user_id}. "
+        "List each item once.".format_map(twice)
+    )
+
+
+def _predictor(rows: Rows, ratings: Floats, size: int) -> Callable[[Ints, Ints], Floats]:
+    def predict(users: Ints, items: Ints) -> Floats:
+        shape = (max(rows.users.max(initial=0), users.max(initial=0)) + 1, size + 1)
+        places = pairs(rows.users, rows.items, shape, np.arange(1.0, len(ratings) + 1))
+        return np.append(np.nan, ratings)[lookup(places, users, items).astype(np.int64)]
+
+    return predict

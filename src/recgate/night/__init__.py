@@ -1,0 +1,1 @@
+"""A night, step by step, with no framework in it: the roster, the answers, the scores, the result."""

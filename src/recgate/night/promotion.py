@@ -1,0 +1,91 @@
+"""Registering models as challengers. Each step can be repeated after a crash."""
+
+import getpass
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+
+from recgate import split
+from recgate.arrays import digest
+from recgate.config import Config
+from recgate.errors import ConfigError, ModelError, suggest
+from recgate.measurements import longest
+from recgate.models.recipe import Recipe
+from recgate.night.answers import explain
+from recgate.night.result import Night
+from recgate.night.roster import yardstick
+from recgate.night.serving import refit
+from recgate.split import side_tables
+from recgate.split.past import Past
+from recgate.tracking import past, registry, served
+from recgate.tracking.registry import Version
+from recgate.tracking.store import Store
+from recgate.warehouse import ingest, open_warehouse
+
+
+def promote(store: Store, night: Night, whole: Callable[[], Past]) -> Night:
+    """No alias moves until every promoted model has its version. The same inputs again register nothing new."""
+    evaluation, whole = night.evaluation, cache(whole)
+    versions = []
+    for name in night.promoted:
+        recipe = evaluation.roster.recipes[name]
+        inputs = digest(name, recipe.identity(), evaluation.log.fingerprint, evaluation.evidence.key(name))
+        versions.append(_version(store, evaluation.config, name, recipe, night.run_ids[name], inputs, whole))
+    registry.set_challengers(store, versions)
+    return replace(night, versions={version.model: version.number for version in versions})
+
+
+def override(config: Config, name: str, verdict: str, reason: str) -> Version | None:
+    """Change the latest night's verdict on a model to promote or reject, and move the aliases to match."""
+    if not reason.strip():
+        raise ConfigError("An override needs a reason. Give one with --reason.")
+    with open_warehouse(config) as con:
+        store = Store(config.name, config.state)
+        judged = [night for night in past.nights(store) if night.models and not night.backfill]
+        if not judged:
+            raise ConfigError("There is no verdict to override yet. Run `recgate run` first.")
+        found = judged[-1].models.get(name)
+        if found is None:
+            raise ConfigError(f"The latest night has no model {name!r}. {suggest(name, judged[-1].models)}")
+        if found.verdict in ("champion", "invalid", verdict):
+            raise ConfigError(f"The verdict on {name} is {found.verdict}, which cannot become {verdict}.")
+        others = [version for version in registry.challengers(store) if version.model != name]
+        version = None
+        if verdict == "promote":
+            log, recipe = ingest(con, config), registry.recipe(store, found.run_id)
+            whole = partial(split.whole, con, config, log, side_tables.load(con, config))
+            version = _version(store, config, name, recipe, found.run_id, digest(found.run_id), whole)
+        tags = store.client.get_run(found.run_id).data.tags
+        record = {
+            "gate_verdict": tags.get("gate_verdict", found.verdict),
+            "override": reason,
+            "override_by": getpass.getuser(),
+        }
+        registry.set_challengers(store, [*others, version] if version else others)
+        for tag, value in (record | {"verdict": verdict}).items():
+            store.client.set_tag(found.run_id, tag, value)
+        return version
+
+
+def _version(
+    store: Store,
+    config: Config,
+    name: str,
+    recipe: Recipe,
+    run_id: str,
+    inputs: str,
+    whole: Callable[[], Past],
+) -> Version:
+    version = registry.registered(store, inputs)
+    if version is None:
+        everything = whole()
+        k = longest(yardstick(config).measures, len(everything.everyone.users))
+        try:
+            serving = refit(recipe, everything, k)
+        except (Exception, SystemExit) as error:
+            raise ModelError(
+                f"{name} passed, but refitting it on the whole log failed: {explain(error)}"
+            ) from error
+        version = registry.register(store, name, run_id, served.save(store, run_id, serving), inputs)
+    store.client.set_tag(run_id, "version", str(version.number))
+    return version

@@ -1,0 +1,34 @@
+"""Running a project's flow from Python or the command line."""
+
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from recgate.config import load
+from recgate.errors import ConfigError
+from recgate.server import prefect_api
+from recgate.settings import parse_moment
+
+if TYPE_CHECKING:
+    from recgate.night.result import Night
+
+
+def run(config: str | Path = "recgate.yaml", as_of: str | date | None = None) -> "Night":
+    """Run the nightly flow. `as_of` backfills: it evaluates the log as it stood then, and moves no alias.
+
+    A model that fails is `invalid` and listed in `Night.failed`; other failures raise a `RecgateError`.
+    """
+    try:
+        moment = as_of and str(parse_moment(as_of))
+    except ValueError as error:
+        raise ConfigError(f"--as-of: {error}") from None
+    with prefect_api(load(config, needs=("logs", "models")).state) as ready:
+        from recgate.flows.nightly import ModelsFailed, nightly
+        from recgate.validation import great_expectations
+
+        great_expectations()
+        ready()
+        try:
+            return nightly(str(Path(config).absolute()), moment)
+        except ModelsFailed as failure:
+            return failure.night

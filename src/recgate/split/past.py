@@ -1,0 +1,143 @@
+"""The history of a split as matrices, and what may be offered after it."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from recgate.arrays import Ints, pairs, pattern, with_values
+from recgate.config import Config
+from recgate.database import Connection, one_row, query
+from recgate.errors import ConfigError, suggest
+from recgate.features import Features
+from recgate.history import Events, History
+from recgate.ids import Ids
+from recgate.models.popularity import by_count
+from recgate.ranking import rank
+from recgate.ranking.offer import Offer, Ties
+from recgate.split import side_tables
+from recgate.split.side_tables import SideTables
+
+
+@dataclass(frozen=True)
+class Past:
+    """`everyone` is the history with an empty row after the others for each cold user."""
+
+    everyone: History
+    warm_users: int
+    offer: Offer
+
+    @property
+    def history(self) -> History:
+        """Without the cold users, whose very existence is known only from the test."""
+        whole, size = self.everyone, self.warm_users
+        if size == len(whole.users):
+            return whole
+        return replace(
+            whole,
+            matrix=whole.matrix[:size],
+            users=whole.users.first(size),
+            user_features={name: feature.first(size) for name, feature in whole.user_features.items()},
+        )
+
+    def popular(self, users: Ints, k: int) -> Ints:
+        return rank(by_count(self.everyone.item_users, len(self.everyone.users)), users, self.offer, k)
+
+
+def bind(con: Connection, **variables: object) -> None:
+    """Set what the SQL files read with `getvariable`; a view takes no other bound parameter."""
+    for name, value in variables.items():
+        con.execute(f"set variable {name} = ?", [value])
+
+
+def create(con: Connection, kind: str, *names: str) -> None:
+    for name in names:
+        con.execute(f"create or replace temp {kind} {name} as {query(f'split/{name}')}")
+
+
+def excluding(con: Connection, config: Config) -> bool | list[str]:
+    """Whether every event excludes its item from then on, or else which do."""
+    assert config.logs is not None
+    chosen, grades = config.split.exclude_seen, config.logs.relevance
+    if isinstance(chosen, bool):
+        return chosen
+    if chosen is None and not isinstance(grades, dict):
+        return True
+    if isinstance(grades, dict):
+        known = [name.strip().lower() for name in grades]
+        if chosen is None:
+            return [
+                name
+                for name, grade in zip(known, grades.values(), strict=True)
+                if grade == max(grades.values())
+            ]
+    else:
+        known = [
+            name
+            for (name,) in con.execute("select distinct event from events where event is not null").fetchall()
+        ]
+    events = [name.strip().lower() for name in chosen or ()]
+    for name in set(events) - set(known):
+        raise ConfigError(f"split.exclude_seen names the unknown event {name!r}. {suggest(name, known)}")
+    return events
+
+
+def numbers(con: Connection, dictionary: str) -> Ints:
+    """The number of each warehouse key."""
+    found = con.execute(f"select key, number from {dictionary}").fetchnumpy()
+    by_key = np.full(found["key"].max(initial=0) + 1, -1, np.int32)
+    by_key[found["key"]] = found["number"]
+    return by_key
+
+
+def fetch(
+    con: Connection, config: Config, side: SideTables, cutoff: datetime, end: datetime
+) -> tuple[Past, Features, Features]:
+    """From the relations `history`, `users` and `items`; with every user's and every item's attributes."""
+    users, items = Ids.fetch(con, "users"), Ids.fetch(con, "items")
+    flags = con.execute("select in_catalogue from items where known order by number").fetchnumpy()
+    catalogue = np.asarray(flags["in_catalogue"], np.bool_)
+    shape, known = (len(users), len(catalogue)), items.first(len(catalogue))
+    user_numbers, item_numbers = numbers(con, "users"), numbers(con, "items")
+    matrix, seen = _matrices(con, config, user_numbers, item_numbers, shape)
+    user_features, item_features = side.users.fetch(con, len(users)), side.items.fetch(con, len(items))
+    history = History(
+        matrix,
+        users,
+        known,
+        cutoff,
+        lambda: _events(con),
+        {name: user_features[name].first(shape[0]) for name in side.users.for_models},
+        {name: item_features[name].first(shape[1]) for name in side.items.for_models},
+        config.seed,
+        end,
+    )
+    ties = Ties.of(config.ties, users.keys, known.keys, config.seed)
+    offer = Offer(catalogue, ties, seen, side_tables.eligible(con, shape) if config.eligible else None)
+    warm = one_row(con, "select count(*) as n from users where warm")["n"]
+    return Past(history, warm, offer), user_features, item_features
+
+
+def _matrices(
+    con: Connection, config: Config, user_numbers: Ints, item_numbers: Ints, shape: tuple[int, int]
+) -> tuple[csr_array, csr_array | None]:
+    assert config.logs is not None
+    exclude = excluding(con, config)
+    optional = ", relevance" * bool(config.logs.relevance) + ", excludes" * isinstance(exclude, list)
+    rows = con.execute(f"select user_key, item_key {optional} from history").fetchnumpy()
+    users, items = user_numbers[rows.pop("user_key")], item_numbers[rows.pop("item_key")]
+    matrix = pairs(users, items, shape, rows.get("relevance"))
+    if isinstance(exclude, list):
+        return matrix, pattern(users[rows["excludes"]], items[rows["excludes"]], shape)
+    return matrix, with_values(matrix, np.ones(matrix.nnz, np.bool_)) if exclude else None
+
+
+def _events(con: Connection) -> Events:
+    # The smallest integer is NumPy's NaT: a fixed split's log need have no times.
+    rows = con.execute(
+        """select users.number as u, items.number as i, coalesce(epoch_us(timestamp), -9223372036854775808) as t, relevance
+        from history join users on user_key = users.key join items on item_key = items.key
+        order by u, t, i, relevance"""
+    ).fetchnumpy()
+    return Events(rows["u"], rows["i"], rows["t"].view("datetime64[us]"), rows["relevance"])

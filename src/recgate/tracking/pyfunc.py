@@ -1,0 +1,29 @@
+"""The registered model. MLflow stores this file with it, so serving needs neither recgate nor a pickle."""
+
+import numpy as np
+import pandas as pd
+from mlflow.models import set_model
+from mlflow.pyfunc.model import PythonModel, PythonModelContext
+
+
+class Lists(PythonModel):
+    """user_id in; user_id, item_id and rank out. An unknown user gets the most popular items."""
+
+    def load_context(self, context: PythonModelContext) -> None:
+        self.users = pd.Index(pd.read_parquet(context.artifacts["users"])["id"])
+        self.items = pd.read_parquet(context.artifacts["items"])["id"].to_numpy()
+        self.lists = pd.read_parquet(context.artifacts["lists"]).to_numpy()
+
+    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
+        # Unannotated on purpose: MLflow would take annotations for the signature.
+        ids = model_input["user_id"].to_numpy()
+        lists = self.lists[
+            self.users.get_indexer(ids), : max(0, (params or {}).get("k", self.lists.shape[1]))
+        ]
+        rows, places = np.nonzero(lists >= 0)
+        return pd.DataFrame(
+            {"user_id": ids[rows], "item_id": self.items[lists[rows, places]], "rank": places + 1}
+        )
+
+
+set_model(Lists())

@@ -1,0 +1,132 @@
+"""The steps of a night."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from recgate import gate, report, split, warehouse
+from recgate.ab.plan import plan_for
+from recgate.arrays import digest
+from recgate.config import Config
+from recgate.database import Connection
+from recgate.errors import RecgateError
+from recgate.findings import ValidationFailed
+from recgate.measurements import longest
+from recgate.models.recipe import Recipe
+from recgate.night import answers, promotion, scores
+from recgate.night.answers import Failure
+from recgate.night.result import Evaluation, Night, Occasion
+from recgate.night.roster import Reigning, Roster, Yardstick, roster
+from recgate.night.scores import Scores
+from recgate.split import Split, side_tables
+from recgate.split.side_tables import SideTables
+from recgate.split.windows import Window
+from recgate.tasks.step import step
+from recgate.terminal import warn
+from recgate.tracking import ledger, nights, past, registry
+from recgate.tracking.store import Store, answering
+from recgate.warehouse import Log
+
+
+@step("Ingest and validate the log")
+def ingest(con: Connection, config: Config, occasion: Occasion) -> tuple[Log, SideTables]:
+    return warehouse.ingest(con, config, occasion.as_of, occasion.scheduled), side_tables.load(con, config)
+
+
+@step("Find the champion")
+def line_up(config: Config) -> Roster:
+    store = _store(config)
+    found = registry.aliases(store).get("champion")
+    return roster(config, found and Reigning(found.model, found.number, registry.recipe(store, found.run_id)))
+
+
+@step("Split and check")
+def build_split(
+    con: Connection, config: Config, log: Log, side: SideTables, window: Window, yardstick: Yardstick
+) -> Split:
+    built = split.build(con, config, log, side, window)
+    scores.check(yardstick, built)
+    return built
+
+
+@step("Fit, rank and measure {name}")
+def evaluate(
+    name: str, recipe: Recipe, on: Split, yardstick: Yardstick, config: Config, log: Log
+) -> Scores | Failure:
+    k = longest(yardstick.measures, len(on.evaluated))
+    work = partial(answers.answer, recipe, on, k, dated=config.split.kind != "fixed")
+    settings = config.model_dump_json(include={"seed", "ties", "split", "timezone", "logs"})
+    code = [(file.name, file.stat().st_mtime_ns) for file in sorted(config.folder.glob("*.py"))]
+    key = digest(
+        version("recgate"),
+        log.fingerprint,
+        settings,
+        on.accounts.window,
+        on.digest,
+        recipe.identity(),
+        code,
+        k,
+    )
+    found = work() if recipe.reads_files else answers.resumed(config.state / "cache" / key, work)
+    return found if isinstance(found, Failure) else scores.score(found, on, yardstick)
+
+
+@step("Gate")
+def decide(evaluation: Evaluation) -> Night:
+    config, evidence = evaluation.config, evaluation.evidence
+    decisions = gate.decide(evidence, ledger.looks(_store(config), evidence, evaluation.roster.title))
+    plan = plan_for(config) if gate.promoted(decisions) else None
+    return Night(evaluation, decisions, _report_path(config, evaluation.occasion), plan=plan and str(plan))
+
+
+@step("Track in MLflow")
+def track(night: Night) -> Night:
+    return nights.log_night(_store(night.evaluation.config), night)
+
+
+@step("Report")
+def write_report(night: Night) -> None:
+    store = _store(night.evaluation.config)
+    report.write_night(night, past.nights(store))
+    nights.attach_report(store, night.run_id, night.report)
+
+
+@step("Refit and register the promoted")
+def promote(con: Connection, side: SideTables, night: Night) -> Night:
+    config = night.evaluation.config
+    return promotion.promote(
+        _store(config), night, partial(split.whole, con, config, night.evaluation.log, side)
+    )
+
+
+@step("Tidy up")
+def tidy(config: Config) -> None:
+    shutil.rmtree(config.state / "cache", ignore_errors=True)
+    nights.prune(_store(config), config)
+
+
+@contextmanager
+def reporting_bad_data(config: Config, occasion: Occasion) -> Iterator[None]:
+    """A night that fails validation still gets a report and an MLflow run."""
+    try:
+        yield
+    except ValidationFailed as failure:
+        failure.report = _report_path(config, occasion)
+        report.write_failure(config, occasion, failure.findings, failure.report)
+        try:
+            with answering():
+                nights.log_failure(_store(config), occasion, failure.findings, failure.report)
+        except RecgateError as error:
+            warn(str(error))
+        raise
+
+
+def _store(config: Config) -> Store:
+    return Store(config.name, config.state)
+
+
+def _report_path(config: Config, occasion: Occasion) -> Path:
+    return config.state / "reports" / f"night-{occasion.started:%Y%m%d-%H%M%S-%f}.html"

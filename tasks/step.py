@@ -1,0 +1,55 @@
+"""How a function becomes a Prefect task here."""
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from recgate.errors import ServiceError
+from recgate.terminal import progress
+from recgate.tracking.store import answering
+
+P = ParamSpec("P")
+R = TypeVar("R")
+RETRY_DELAYS = [2.0, 5.0, 15.0]
+
+
+def step(label: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Run as a task named `label`, formatted with the arguments; show progress; retry a `ServiceError`.
+
+    Arguments and results bypass Prefect, which would walk them and hold every split until the flow ends.
+    """
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        @wraps(function)
+        def run(*args: P.args, **kwargs: P.kwargs) -> R:
+            name = label.format_map(signature(function).bind(*args, **kwargs).arguments)
+            calls, results = [lambda: function(*args, **kwargs)], []
+
+            def work() -> None:
+                with answering():
+                    results.append(calls[0]())
+
+            with progress(name):
+                task(
+                    name=function.__name__,
+                    task_run_name=lambda: name,
+                    cache_policy=NO_CACHE,
+                    persist_result=False,
+                    retries=len(RETRY_DELAYS),
+                    retry_delay_seconds=RETRY_DELAYS,
+                    retry_condition_fn=_transient,
+                )(work)()
+            calls.clear()
+            return results.pop()
+
+        return run
+
+    return decorate
+
+
+def _transient(_task: Any, _run: Any, state: Any) -> bool:
+    return isinstance(state.result(raise_on_failure=False), ServiceError)
