@@ -23,7 +23,7 @@ MAX_ROWS = 500_000_000
 MAX_FILES = 100_000
 # A `where` that reads the clock or another table may keep other rows tomorrow.
 UNSTEADY = re.compile(
-    r"(?i)\b(now|today|age|ago|\w*current_\w+|localtime\w*|transaction_timestamp|select|from)\b"
+    r"(?i)\b(now|today|ag[eo]|\w*current_\w+|localtime\w*|transaction_timestamp|select)\b|\(\s*from"
 )
 
 
@@ -78,19 +78,19 @@ def _mirror(con: Connection, config: Config, logs: Logs, as_of: datetime, schedu
     reading = bool(changed or not listed)
     if reading:
         read_batch(con, config, logs, changed, as_of)
-        size = "select count(*) + (select coalesce(sum(rows_read), 0) from files where file in $steady) as n"
-        _limit(one_row(con, f"{size} from staged", steady=steady)["n"], MAX_ROWS, "rows")
+        staying = "select coalesce(sum(rows_read), 0) from files where file in (select unnest($steady))"
+        size = one_row(con, f"select count(*) + ({staying}) as rows from staged", steady=steady)
+        _limit(size["rows"], MAX_ROWS, "rows")
         con.execute("set variable watermark = ?::timestamptz", [before["last"]])
     findings = judge_batch(con, logs, empty=not reading)
     stop_if_critical(findings)
 
+    arrived = con.execute("select _file, kept, early from arrivals").fetchall() if reading else []
+    changed = changed if listed else [File(source, "") for source, _, _ in arrived]
     new_rows = late_rows = 0
-    for path, kept, early in (
-        con.execute("select _file, kept, early from arrivals").fetchall() if reading else []
-    ):
+    for path, kept, early in arrived:
         _, had = held.get(name_of(path, logs), ("", 0))
         new_rows, late_rows = new_rows + max(kept - had, 0), late_rows + max(early - had, 0)
-        changed += [] if listed else [File(path, "")]
     if reading or vanished:
         _replace(con, config, logs, steady, changed)
 
@@ -129,16 +129,14 @@ def _replace(con: Connection, config: Config, logs: Logs, steady: list[str], cha
     """Keep the rows of the `steady` files, and put the batch in place of all others."""
     if not steady:
         con.execute(query("warehouse/schema"))
-    gone = [
-        key for (key,) in con.execute("select file_key from files where file not in ?", [steady]).fetchall()
-    ]
+    others = "select list(file_key) as keys from files where file not in (select unnest($steady))"
+    gone = one_row(con, others, steady=steady)["keys"] or []
     # Twins share an instant, so only the stretch of time that changes has to be counted again.
-    touched = "select first, last from files where file_key in $gone"
+    touched = "select first, last from files where file_key in (select unnest($gone))"
     touched += " union all select first, last from arrivals" * bool(changed)
-    ends = one_row(
-        con, f"select min(first)::varchar as a, max(last)::varchar as b from ({touched})", gone=gone
-    )
-    span = f"timestamp between {literal(ends['a'])} and {literal(ends['b'])}" if ends["a"] else "false"
+    ends = f"select min(first)::varchar, max(last)::varchar from ({touched})"
+    ((first, last),) = con.execute(ends, {"gone": gone}).fetchall()
+    span = f"timestamp between {literal(first)} and {literal(last)}" if first else "false"
     span = "true" if config.split.kind == "fixed" else span
     repeated_before, tied_before = count_twins(con, span)
 
@@ -147,9 +145,7 @@ def _replace(con: Connection, config: Config, logs: Logs, steady: list[str], cha
     if changed:
         _append(con, logs, changed)
     for side in ("user", "item") if gone else ():
-        con.execute(
-            f"delete from {side}_keys where {side}_key not in (select distinct {side}_key from events)"
-        )
+        con.execute(f"delete from {side}_keys where {side}_key not in (select {side}_key from events)")
 
     repeated, tied = count_twins(con, span)
     change = [repeated - repeated_before, tied - tied_before]
@@ -192,6 +188,4 @@ def _tidy(con: Connection) -> None:
 
 def _limit(size: int, limit: int, what: str) -> None:
     if size > limit:
-        raise DataError(
-            f"The log has {size:,} {what}; the limit is {limit:,}. Point logs at a shorter period."
-        )
+        raise DataError(f"The log has {size:,} {what}; the limit is {limit:,}. Narrow the logs section.")
