@@ -1,46 +1,144 @@
-"""Files and frames as untyped relations."""
+"""Finding a table's files, here or in an object store, and getting at their bytes."""
 
+import bz2
 import glob
+import gzip
+import lzma
+import os
+import shutil
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
+from urllib.parse import urlsplit
+from uuid import uuid4
 
-from recgate.database import Connection, literal
-from recgate.errors import DataError
+from recgate.errors import ConfigError, DataError, ServiceError
 from recgate.reading.table import Table
 
 Source: TypeAlias = Table | str | Path | Any
+"""A table's description, a path, or a pandas, Polars or Arrow frame."""
+
+_SIDE_FILES = (".", "_", "~$")  # what Spark, Excel and macOS leave beside the data
 
 
 @dataclass(frozen=True)
 class File:
+    """`path` is relative where the file is inside the project. `stamp` changes when the file does."""
+
     path: str
     stamp: str
 
 
 def files(table: Table) -> list[File]:
-    found = set()
-    for pattern in [table.path] if isinstance(table.path, str) else table.path or []:
-        paths = glob.glob(str(table.folder / pattern), recursive=True)
-        if not paths:
-            raise DataError(f"No file matches {table.folder / pattern}.")
-        found.update(paths)
-    return [File(p, f"{Path(p).stat().st_size}-{Path(p).stat().st_mtime_ns}") for p in sorted(found)]
+    """The table's files, sorted by path; none for a database."""
+    found: dict[str, File] = {}
+    for pattern in table.patterns:
+        matches = list(_remote(pattern) if "://" in pattern else _local(pattern, table.folder))
+        if not matches:
+            where = pattern if "://" in pattern else table.folder / pattern
+            raise DataError(f"No file matches {where}. Check the path.")
+        found |= {file.path: file for file in matches}
+    return [found[path] for path in sorted(found)]
 
 
-def scan(con: Connection, name: str, source: Source, only: list[File] | None) -> tuple[str, bool]:
-    if not isinstance(source, Table):
-        con.register(f"{name}_frame", source)
-        return f"select *, 'the frame' as _file, row_number() over () as _row from {name}_frame", True
-    paths = [file.path for file in (files(source) if only is None else only)]
-    listed = f"[{', '.join(map(literal, paths))}], filename = '_file', union_by_name = true"
-    if paths[0].endswith(".parquet"):
-        return f"select *, file_row_number + 1 as _row from read_parquet({listed})", True
-    if ".json" in paths[0]:
-        return f"select *, row_number() over () as _row from read_json({listed})", False
-    listed += f", all_varchar = true, header = {not source.header}"
-    if source.header:
-        listed += f", names = [{', '.join(map(literal, source.header))}]"
-    if source.delimiter:
-        listed += f", delim = {literal(source.delimiter)}"
-    return f"select *, row_number() over () + 1 as _row from read_csv({listed})", False
+def _local(pattern: str, folder: Path) -> Iterator[File]:
+    named = folder / os.path.expanduser(pattern)  # noqa: PTH111, as Path's raises for a file named ~x
+    paths = [named]
+    if not named.is_file():
+        root, pattern = (named, "**") if named.is_dir() else (folder, os.path.expanduser(pattern))  # noqa: PTH111
+        matches = map(Path, glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
+        paths = [root / match for match in matches if _is_data(match, pattern) and (root / match).is_file()]
+    for path in (Path(os.path.normpath(path)) for path in paths):
+        name, status = path.relative_to(folder) if path.is_relative_to(folder) else path, path.stat()
+        yield File(str(name), f"{status.st_size}-{status.st_mtime_ns}")
+
+
+def _remote(pattern: str) -> Iterator[File]:
+    with _store(pattern) as (store, path):
+        store.invalidate_cache()
+        if not glob.has_magic(path) and store.isdir(path):
+            path = f"{path}/**"
+        found = store.glob(path, detail=True) if glob.has_magic(path) else {path: store.info(path)}
+    url = urlsplit(pattern)
+    for name, facts in found.items():
+        if facts["type"] == "file" and _is_data(Path(name), path):
+            keys = ("size", "ETag", "etag", "mtime", "LastModified", "last_modified", "created")
+            stamp = "-".join([str(facts[key]) for key in keys if key in facts][:2])
+            whole = f"{url.scheme}://{url.netloc}{name}" if name[0] == "/" else store.unstrip_protocol(name)
+            yield File(whole, stamp)
+
+
+def _is_data(match: Path, pattern: str) -> bool:
+    return all(
+        not part.startswith(_SIDE_FILES) or "=" in part or part in Path(pattern).parts for part in match.parts
+    ) or Path(pattern).name.startswith(_SIDE_FILES)
+
+
+@contextmanager
+def _store(url: str) -> Iterator[tuple[Any, str]]:
+    import fsspec
+
+    try:
+        store, path = fsspec.url_to_fs(url)
+    except (ImportError, ValueError) as error:
+        fix = " Run: pip install 'recgate[s3]'" if url.startswith("s3") else ""
+        raise ConfigError(f"Cannot open {url}: {error}.{fix}") from None
+    try:
+        yield store, path
+    except FileNotFoundError:
+        raise DataError(f"No file matches {url}. Check the path.") from None
+    except Exception as error:  # each store has exceptions of its own
+        if isinstance(error, PermissionError) or "Credentials" in type(error).__name__:
+            raise ConfigError(f"No access to {url}: {error}. Check the store's credentials.") from None
+        raise ServiceError(f"Cannot fetch {url}: {error}. Check the store, and try again.") from None
+
+
+def _unzip(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        members = [name for name in archive.namelist() if name[-1] != "/" and _is_data(Path(name), "*")]
+        if len(members) != 1:
+            raise ValueError(f"it holds {len(members)} files, not one")
+        return archive.open(members[0])
+
+
+def _unzstd(path: Path) -> Any:
+    import pyarrow as pa
+
+    return pa.input_stream(path, compression="zstd")
+
+
+_UNPACK: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _unzip,
+    ".zst": _unzstd,
+}
+
+
+def spare(scratch: Path, name: str) -> Path:
+    """An unused path in `scratch` that ends like `name`, so that DuckDB's errors still tell which file it is."""
+    return scratch / f"{uuid4().hex}-{Path(name).name[-200:]}"
+
+
+def fetch(name: str, table: Table, scratch: Path) -> Path:
+    """A local, uncompressed file with the bytes of the file `name`: itself, or a copy in `scratch`."""
+    path = table.folder / name
+    if "://" in name:
+        path = spare(scratch, path.name)
+        with _store(name) as (store, remote):
+            store.get_file(remote, str(path))
+    if unpack := _UNPACK.get(path.suffix.lower()):
+        packed, path = path, spare(scratch, Path(name).stem)
+        try:
+            with unpack(packed) as source, path.open("wb") as target:
+                shutil.copyfileobj(source, target)
+        except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+            if getattr(error, "errno", None):
+                raise
+            raise DataError(f"Cannot unpack {name}: {error}. Export it again.") from None
+    return path
