@@ -8,6 +8,7 @@ with everything as (
     from user_columns
 )
 select
+    user_id,
     min(lower(label)) as arm,
     min(label) as spelling,
     min(lower(label)) <> max(lower(label)) as in_two_arms,

@@ -92,13 +92,15 @@ def test_nothing_ships_before_min_days(analysed, customers):
     assert [analysed(daily(rows, days), metrics=CTR).verdict for days in (6, 7)] == ["continue", "ship"]
 
 
-def test_the_timeline_is_what_each_day_would_have_shown(analysed, customers):
-    rows, settings = daily(customers(control=SAME, a=BETTER), 14), {"metrics": CTR, "planned_users": 8000}
+@pytest.mark.parametrize(("metrics", "ids"), [(CTR, int), (FEES, str)])
+def test_the_timeline_is_what_each_day_would_have_shown(analysed, customers, metrics, ids):
+    rows = daily(customers(control=SAME, a=BETTER), 14).astype({"user_id": ids})
+    settings = {"metrics": metrics, "planned_users": 8000}
     points = [point for point in analysed(rows, **settings).timeline if point.arm == "a"]
     assert [point.day.day for point in points] == [2, 4, 6, 8, 10, 12, 14]
     then = analysed(rows[rows.date <= "2026-03-06"], **settings).arms["a"]
     assert (points[2].users, *points[2].reading.interval) == approx(
-        (then.users, *then.metrics["ctr"].interval)
+        (then.users, *then.metrics[next(iter(metrics))].interval)
     )
 
 
@@ -276,6 +278,7 @@ def test_a_dated_summary_is_judged_at_its_last_day(analysed):
         ({"metrics": ["y"], "guardrails": [{"metric": "y"}]}, "needs max_drop or max_rise"),
         ({"weights": {"a": 1, "A": 1}}, "letter case"),
         ({"weights": {"a": 1, "b": 1}, "control": "c"}, "has no weight"),
+        ({"metrics": ["y"], "slices": ["arm"]}, "Name another column"),
         ({"metrics": CTR, "summary": "s.csv"}, "serves only means"),
     ],
 )

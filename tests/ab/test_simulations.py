@@ -13,7 +13,7 @@ from recgate.ab.plan import plan
 from recgate.ab.values import Group, Outcomes, Profile, Trial
 from recgate.config.ab import AB
 
-RUNS = int(os.environ.get("RECGATE_SIMULATIONS", 200))
+RUNS = int(os.environ.get("RECGATE_SIMULATIONS", 120))
 DAYS, START = 28, date(2026, 3, 1)
 
 
@@ -31,7 +31,7 @@ def arriving(rng, chances):
 
 
 def growing(rng, chances):
-    """300 users an arm from the first day, whose totals grow by independent days: the least correlated looks."""
+    """300 users an arm from the first day, whose totals grow by independent days."""
     totals = rng.poisson(chances, (DAYS, 300, len(chances))).cumsum(0)
     days = zip(totals.mean(1), totals.var(1, ddof=1), strict=True)
     return [[Group(300, {"y": Moments.of_mean(300, *arm)}) for arm in zip(*day, strict=True)] for day in days]

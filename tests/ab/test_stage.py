@@ -130,6 +130,8 @@ def test_an_override_needs_a_reason_and_rollbacks_restore_each_champion(project,
     for reason in (None, " "):
         with pytest.raises(ConfigError, match="The verdict is continue"):
             stage.rollout(config, "mf", reason)
+    with pytest.raises(ConfigError, match="Shorten the reason"):
+        stage.rollout(config, "mf", "x" * 9000)
     assert champion(store) is None
     assert stage.rollout(config, reason="a contract ends").reason == "a contract ends"
 

@@ -70,7 +70,8 @@ def test_results_equal_tea_tasting(analysed, customers, seed):
 def test_the_78_asos_tests_give_the_published_counts(public_data):
     last = duckdb.execute(
         """select experiment_id, metric_id, count_c, mean_c, variance_c, count_t, mean_t, variance_t
-        from read_parquet(?) qualify time_since_start = max(time_since_start) over (partition by experiment_id)""",
+        from read_parquet(?)
+        qualify time_since_start = max(time_since_start) over (partition by experiment_id)""",
         [str(public_data / "asos" / "experiments.parquet")],
     ).fetchall()
     ab, significant = AB(metrics=["m"], sequential=False), dict.fromkeys(range(1, 5), 0)

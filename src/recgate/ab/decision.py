@@ -32,7 +32,7 @@ from recgate.terminal import percent
 
 SRM_ALPHA = 0.001
 MOST_IN_TWO_ARMS = 0.01
-_SHOWN = {Outcome.HOLDS: "shown", Outcome.BROKEN: "shown to be false", Outcome.OPEN: "not shown"}
+_SHOWN = {Outcome.HOLDS: "Shown", Outcome.BROKEN: "Refuted", Outcome.OPEN: "Not shown"}
 
 
 def decide(ab: AB, trial: Trial, outcomes: Outcomes, last: Ledger | None = None) -> Analysis:
@@ -186,7 +186,7 @@ def _account(name: str, arm: Arm, goal: str) -> str:
     if reading.interval and reading.lift is not None and math.isfinite(reading.interval[0]):
         low, high = map(percent, reading.interval)
         size = f" {goal} {percent(reading.lift)} ({low} to {high})."
-    return f"{name}:{size} " + " ".join(f"That {rule.text} is {_SHOWN[rule.outcome]}." for rule in arm.rules)
+    return f"{name}:{size} " + " ".join(f"{_SHOWN[rule.outcome]}: {rule.text}." for rule in arm.rules)
 
 
 def _arms(ab: AB, groups: Groups, names: list[str], look: Look | None) -> dict[str, Arm]:

@@ -10,7 +10,8 @@ import numpy as np
 
 from recgate.ab.decision import SRM_ALPHA
 from recgate.ab.moments import NOBODY, Contrast, Moments
-from recgate.ab.participants import TIMES, column, gather, moment, slices, until
+from recgate.ab.participants import TIMES, column, gather, moment, slices
+from recgate.ab.timeline import earlier
 from recgate.ab.values import HOLDOUT, Group, Groups, Move, Outcomes, Profile, Trial
 from recgate.config import Config
 from recgate.config.ab import AB, Metric
@@ -18,7 +19,7 @@ from recgate.database import Connection, connect, one_row, query
 from recgate.errors import ConfigError, DataError, suggest
 from recgate.reading import Column, Table, read
 
-MOST_GROUPS = 200
+MOST_ARMS, MOST_GROUPS = 50, 1000
 _Terms = tuple[str, str, str]
 """A metric's numerator, denominator and covariate, as SQL over the participants."""
 
@@ -41,14 +42,20 @@ def _aggregated(
 ) -> Outcomes:
     found = gather(con, config, ab, trial, move, assigned)
     planned = [move.arm, HOLDOUT] if move and found.stage == "holdout" else [*trial.weights, trial.control]
-    names = dict(con.execute("select arm, min(spelling) from participants group by arm").fetchall())
+    names = dict(
+        con.execute(
+            "select arm, min(spelling) from participants where arm is not null group by arm"
+        ).fetchall()
+    )
+    if len(names) > MOST_ARMS:
+        raise DataError(f"The data has {len(names):,} arms; the limit is {MOST_ARMS}. Check the arm column.")
     names |= {name.lower(): name for name in planned}
     left_out = "" if HOLDOUT in map(str.lower, planned) else HOLDOUT
     profile = Profile(**one_row(con, query("ab/profile"), left_out=left_out))
     con.execute("delete from participants where arm is null or in_two_arms or arm = ?", [left_out])
 
-    def groups(metrics: Mapping[str, _Terms], where: str = "true") -> Groups:
-        return _groups(con, names, metrics, "''", where).get("", {})
+    def groups(metrics: Mapping[str, _Terms]) -> Groups:
+        return _groups(con, names, metrics, "''").get("", {})
 
     before: dict[str | None, str] = {}
     covariates, unbalanced = {metric.covariate for metric in ab.metrics.values() if metric.covariate}, 0
@@ -61,8 +68,8 @@ def _aggregated(
         if not (summed and differs):  # such a sum has followed the number of rows, which the arms caused
             before[name] = term
 
-    def terms(metric: Metric, day: date | None = None) -> _Terms:
-        sums = [column("sum", name, day) for name in metric.columns]
+    def terms(metric: Metric) -> _Terms:
+        sums = [column("sum", name) for name in metric.columns]
         return sums[0], sums[1] if metric.ratio else "1", before.get(metric.covariate, "0")
 
     metrics = {name: terms(metric) for name, metric in ab.metrics.items()}
@@ -84,15 +91,12 @@ def _aggregated(
             for name in slices(config, ab)
             for value, arms in _groups(con, names, metrics, _slice(con, name)).items()
         },
-        earlier={
-            day: groups({ab.goal: terms(ab.metrics[ab.goal], day)}, until(day, "entered"))
-            for day in found.marks
-        },
+        earlier=earlier(con, ab, outcomes, names, metrics[ab.goal][2]),
     )
 
 
 def _groups(
-    con: Connection, names: Mapping[str, str], metrics: Mapping[str, _Terms], by: str, where: str = "true"
+    con: Connection, names: Mapping[str, str], metrics: Mapping[str, _Terms], by: str
 ) -> dict[str, Groups]:
     """The arms within each value of `by`. A missing number counts as 0."""
     aggregates = []
@@ -100,7 +104,7 @@ def _groups(
         filled = [f"coalesce({term}, 0)::double" for term in terms]
         aggregates += [f"avg({term})" for term in filled]
         aggregates += [f"covar_samp({min(pair)}, {max(pair)})" for pair in product(filled, filled)]
-    sql = f"select {by} as value, arm, count(*), {', '.join(aggregates)} from participants where {where}"
+    sql = f"select {by} as value, arm, count(*), {', '.join(aggregates)} from participants"
     found: dict[str, Groups] = {}
     for value, arm, users, *numbers in con.execute(f"{sql} group by all order by value, arm").fetchall():
         blocks = np.array(numbers, float).reshape(-1, 4, 3)

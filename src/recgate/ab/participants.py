@@ -11,27 +11,24 @@ from recgate.database import Connection, identifier, literal, one_row, query
 from recgate.reading import Column, Table, read
 
 TIMES = [Column("date", "time", required=False), Column("timestamp", "time", required=False)]
-POINTS = 7
-"""For how many days the intervals over time are given."""
 _DAY = timedelta(days=1)
 _USER = Column("user_id", "id")
 
 
 @dataclass(frozen=True)
 class Participants:
-    """What the relation holds. `marks` are the earlier days up to which the primary metric is also summed."""
+    """What the relation holds."""
 
     stage: Stage
     span: tuple[date, date] | None
     days_with_rows: int
-    marks: list[date]
     on_rows: list[str]
     """The covariates and slices that came with the outcomes, not with the assignments or the users."""
 
 
-def column(way: str, name: str, until: date | None = None) -> str:
+def column(way: str, name: str) -> str:
     """Where `participants` has the sum, min or max of a user's column."""
-    return f"{way}_{name.encode().hex()}" + (f"_{until:%Y%m%d}" if until else "")
+    return f"{way}_{name.encode().hex()}"
 
 
 def until(day: date | None, moment: str = "moment") -> str:
@@ -69,11 +66,7 @@ def gather(
 
     winner = _window(con, ab, trial, move)
     first, last, days_with_rows = one_row(con, query("ab/span")).values()
-    days = (last - first).days + 1 if first else 0
-    marks = [first + _DAY * (day - 1) for day in sorted({days * k // POINTS for k in range(POINTS)} - {0})]
     sums = {column("sum", name): identifier(name) for name in values}
-    for name in ab.metrics[ab.goal].columns:
-        sums |= {column("sum", name, day): f"if({until(day)}, {identifier(name)}, 0)" for day in marks}
     for name in wanted:
         ways = ("sum", "min", "max") if name in covariates else ("min",)
         sums |= {column(way, name): identifier(name) for way in ways}
@@ -96,7 +89,7 @@ def gather(
     con.execute(query("ab/totals"))
     con.execute(query("ab/participants"))
     span = (first, last) if first else None
-    return Participants("holdout" if winner else "test", span, days_with_rows, marks, list(wanted))
+    return Participants("holdout" if winner else "test", span, days_with_rows, list(wanted))
 
 
 def slices(config: Config, ab: AB) -> list[str]:

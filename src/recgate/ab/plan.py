@@ -159,7 +159,8 @@ def _baselines(config: Config, ab: AB) -> tuple[dict[str, _Baseline], int | None
         f"Give {', '.join(unknown)} a rate, or a baseline and an sd, or point ab.data at earlier outcomes."
     )
     try:
-        arms = collect(config, ab, Trial(ab.control or "control"), assigned=ab.assignments).arms
+        bare = ab.model_copy(update={"slices": [], "sequential": False})
+        arms = collect(config, bare, Trial(ab.control or "control"), assigned=ab.assignments).arms
     except (ConfigError, DataError) as error:
         raise ConfigError(f"The plan needs today's values. {advice} ({error})") from None
     group = arms.get(ab.control or "control") or max(arms.values(), key=lambda arm: arm.users, default=None)

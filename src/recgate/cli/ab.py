@@ -89,7 +89,9 @@ def analyze(options: Namespace) -> Reply:
 
     with prefect_api(load(options.config, needs=("ab",)).state) as ready:
         from recgate.flows.analysis import analysis
+        from recgate.validation import great_expectations
 
+        great_expectations()  # loaded while the server starts
         ready()
         found = analysis(str(Path(options.config).absolute()))
     return Reply(found, lambda: show_analysis(found))

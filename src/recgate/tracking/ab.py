@@ -6,10 +6,12 @@ from functools import cache
 from typing import Any, TypeVar
 
 from mlflow.entities import Run
+from mlflow.utils.validation import MAX_TAG_VAL_LENGTH
 from pydantic import TypeAdapter
 
 from recgate.ab.values import Analysis, Ledger, Move, Stage, Trial, Verdict
 from recgate.documents import to_json
+from recgate.errors import ConfigError
 from recgate.inference import Interval
 from recgate.tracking import registry
 from recgate.tracking.store import Store, key
@@ -89,8 +91,8 @@ def results(store: Store, trial: Trial, stage: Stage) -> list[Result]:
 def save_analysis(store: Store, analysis: Analysis) -> str:
     """Record the numbers as metrics named `arm.metric.what`, and the whole as `analysis.json`."""
     last_day = analysis.span[1] if analysis.span else None
-    arms, reason = list(analysis.arms)[1:], analysis.reasons[0][:1000]
-    result = Result(analysis.verdict, analysis.winner, reason, arms[:50], last_day, analysis.ledger)
+    arms, reason = list(analysis.arms)[1:], analysis.reasons[0][:300]
+    result = Result(analysis.verdict, analysis.winner, reason, arms, last_day, analysis.ledger)
     tags = {"test": analysis.trial.id, "stage": analysis.stage, "verdict": analysis.verdict}
     numbers = {"srm_p": analysis.srm_p}
     for name, arm in analysis.arms.items():
@@ -159,11 +161,13 @@ def _offline_lift(store: Store, version: int | None) -> float | None:
 
 
 def _finished(store: Store, kind: str, **tags: str) -> list[Run]:
-    return [run for run in store.search(kind, None, deleted=True, **tags) if run.info.status == "FINISHED"]
+    return [run for run in store.search(kind, deleted=True, since=0, **tags) if run.info.status == "FINISHED"]
 
 
 def _tags(record: object) -> dict[str, str]:
-    return {"record": to_json(record)}
+    if len(text := to_json(record)) > MAX_TAG_VAL_LENGTH:  # MLflow would cut it short
+        raise ConfigError("This is too long for MLflow to record. Shorten the reason, or the arms' names.")
+    return {"record": text}
 
 
 def _load(kind: type[T], run: Run) -> T:
