@@ -74,6 +74,7 @@ def test_frames_are_bound_by_column_name(frame, classes):
         ({"labels": LABELS[:3]}, r"shape \(3,\) for 4 rows"),
         ({"labels": [*LABELS[:3], "bugs"]}, "'bugs' has no column.*'bug'"),
         ({"labels": [*LABELS[:3], None]}, "None has no column"),
+        ({"labels": [0, 1, 2, 3], "classes": None}, "label 3 has no column"),
         ({"classes": ["bug", "bug", "billing"]}, "'bug' is there 2 times"),
         ({"classes": CLASSES[:2]}, "2 classes and 3 columns"),
         ({"scores": np.where(SCORES == 0.7, np.nan, SCORES)}, "sample 3 for class 'bug' is nan"),

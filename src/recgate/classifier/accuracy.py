@@ -148,6 +148,11 @@ def _places(values: NDArray[Any], names: list[Any], what: str = "label") -> NDAr
     """Where each value is in `names`. The number 1 matches the name "1", since some frames have no other."""
     known = {str(name): place for place, name in enumerate(names)}
     known |= {name: place for place, name in enumerate(names)}
+    if values.dtype.kind in "iu" and values.min() >= 0 and values.max() < 10**5:
+        # Small whole numbers, the usual labels, go through a table and need no Python object each.
+        table = np.array([known.get(n, known.get(str(n), -1)) for n in range(int(values.max()) + 1)])
+        if (places := table[values]).min() >= 0:
+            return np.asarray(places)
     listed = values.tolist()
     for value in dict.fromkeys(listed):
         if value not in known and str(value) not in known:

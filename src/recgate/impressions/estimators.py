@@ -64,7 +64,7 @@ class Numbering:
 
     def __call__(self, rows: Ints, columns: Ints) -> Ints:
         inside = (rows >= 0) & (rows < self.matrix.shape[0])
-        return (lookup(self.matrix, rows * inside, columns) * inside).astype(np.int32, copy=False)
+        return np.asarray(lookup(self.matrix, rows * inside, columns) * inside, np.int32)
 
 
 def evaluate(log: Log, slots: Ints, policy: Policy) -> OffPolicy:

@@ -13,7 +13,7 @@ from recgate.findings import Finding
 from recgate.impressions.attention import Attention, estimate
 from recgate.impressions.estimators import OffPolicy, Policy, evaluate
 from recgate.impressions.log import Log, check, fetch
-from recgate.reading import Column
+from recgate.reading import Column, release
 
 COLUMNS = (
     Column("user_id", "id"),
@@ -64,6 +64,7 @@ def load(con: Connection, config: Config, start: datetime, end: datetime | None)
     attention = relative or estimate(con, present, top, end)
     window = "timestamp >= $start and timestamp < $end and users.number is not null"
     log = fetch(con, "users.number", top, window, start=start, end=end)
+    release(con, "impressions")
     if isinstance(attention, str):
         return Impressions(log, findings, None, None, attention)
     clicks = _debiased(log, np.array(attention.curve), shape)
