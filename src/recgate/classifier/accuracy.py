@@ -146,7 +146,7 @@ def _bind(scores: Any, classes: ArrayLike | None) -> tuple[NDArray[Any], list[An
 
 def _places(values: NDArray[Any], names: list[Any], what: str = "label") -> NDArray[np.intp]:
     """Where each value is in `names`. The number 1 matches the name "1", since some frames have no other."""
-    known = {str(name): place for place, name in enumerate(names)}
+    known: dict[Any, int] = {str(name): place for place, name in enumerate(names)}
     known |= {name: place for place, name in enumerate(names)}
     if values.dtype.kind in "iu" and values.min() >= 0 and values.max() < 10**5:
         # Small whole numbers, the usual labels, go through a table and need no Python object each.
