@@ -9,7 +9,7 @@ disorder as (
 )
 
 select
-    file_key, file, stamp, first, last,
+    file_key, _file, stamp, first, last,
     coalesce(rows_read, 0), coalesce(kept, 0), coalesce(rows_read - kept - erased, 0), coalesce(erased, 0),
     coalesce(disordered, 0)
 from incoming

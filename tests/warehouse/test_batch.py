@@ -1,6 +1,7 @@
+import duckdb
 import pytest
 
-from recgate.errors import ConfigError
+from recgate.errors import ConfigError, DataError
 from recgate.findings import ValidationFailed
 
 GOOD = "1,a,2025-01-01,click,1"
@@ -95,4 +96,15 @@ def test_a_bad_where_is_a_configuration_error(project, where):
     project.logs |= {"where": where}
     project.write("a", "1,a,2025-01-01", header="user_id,item_id,timestamp")
     with pytest.raises(ConfigError, match=r"logs\.where"):
+        project.ingest()
+
+
+def test_a_parquet_file_damaged_inside_is_a_data_error(project):
+    project.logs = {"path": "logs/a.parquet"}
+    file = project.folder / "logs" / "a.parquet"
+    rows = "select range as user_id, 1 as item_id, date '2025-01-01' as timestamp from range(5000)"
+    duckdb.sql(rows).write_parquet(str(file))
+    content = file.read_bytes()
+    file.write_bytes(content[:4] + bytes(200) + content[204:])
+    with pytest.raises(DataError, match="Cannot read"):
         project.ingest()

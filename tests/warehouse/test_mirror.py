@@ -71,10 +71,11 @@ def test_only_new_files_are_read_even_after_the_project_moves(project, monkeypat
     project.write("a", A, B)
     project.ingest()
     project.folder = project.folder.rename(tmp_path / "moved")
-    new, read, real = project.write("b", C), [], mirror.read_batch
+    project.write("b", C)
+    read, real = [], mirror.read_batch
     monkeypatch.setattr(mirror, "read_batch", lambda *given: (read.extend(given[3]), real(*given)))
     log = project.ingest()
-    assert [file.path for file in read] == [str(new)]
+    assert [file.path for file in read] == ["logs/b.csv"]
     assert (log.rows, log.new_rows, log.late_rows) == (3, 1, 0)
     assert pickle.loads(pickle.dumps(log)) == log
 

@@ -1,19 +1,17 @@
 """Tonight's rows: read, graded, sifted and checked before any enters the warehouse."""
 
-import os
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 import duckdb
 
 from recgate.config import Config
-from recgate.config.checks import expectations
 from recgate.config.data import Logs
 from recgate.database import Connection, literal, one_row, query
 from recgate.errors import ConfigError
 from recgate.findings import Finding, ValidationFailed
 from recgate.reading import Column, File, MissingColumn, stage
-from recgate.reading.reader import Kind
+from recgate.reading.cells import Kind
 from recgate.validation import judge
 from recgate.warehouse.erasure import erased_hashes
 
@@ -39,10 +37,10 @@ def columns(config: Config, logs: Logs) -> list[Column]:
 
 
 def read_batch(con: Connection, config: Config, logs: Logs, only: list[File], as_of: datetime) -> None:
-    """Make the view `batch` of the files `only`, or of the whole database source if there are none."""
+    """Make the view `batch` of the files `only`, or of the whole of a database source."""
     timed, by_value = config.split.kind != "fixed", logs.relevance == "value"
     try:
-        present = stage(con, "staged", logs, columns(config, logs), only=only or None)
+        present = stage(con, "staged", logs, columns(config, logs), only)
     except MissingColumn as error:
         raise ValidationFailed([Finding("missing_column", "critical", False, str(error))]) from None
     horizon = max(as_of, datetime.now(UTC)) + CLOCK_SKEW
@@ -68,34 +66,24 @@ def read_batch(con: Connection, config: Config, logs: Logs, only: list[File], as
     con.execute(query("warehouse/batch"))
 
 
-def judge_batch(con: Connection, logs: Logs, empty: bool) -> list[Finding]:
+def judge_batch(con: Connection, logs: Logs) -> list[Finding]:
     """Summarise `batch` as `arrivals` and judge it. Rows taken in on earlier nights have passed already."""
-    faults = {rule["meta"]["check"]: 0 for rule in expectations("batch")}
-    if not empty:
-        try:
-            con.execute(query("warehouse/arrivals"))
-        except duckdb.DataError as error:
-            raise (bad_sql("logs.where", error) if logs.where else error) from None
-        faults = one_row(con, r"select coalesce(sum(columns('^fault_(.*)')), 0) as '\1' from arrivals")
+    try:
+        con.execute(query("warehouse/arrivals"))
+    except duckdb.DataError as error:
+        raise (bad_sql("logs.where", error) if logs.where else error) from None
+    faults = one_row(con, r"select coalesce(sum(columns('^fault_(.*)')), 0) as '\1' from arrivals")
 
     def examples(check: str) -> list[str]:
         found = con.execute(f"""
             select _file, _row, fault_{check} as fault from batch
             where fault is not null order by _file, _row limit {EXAMPLES}
         """).fetchall()
-        return [
-            f"{name_of(file, logs)}, row {row}: {repr(text[:80]) if text else 'empty'}"
-            for file, row, text in found
-        ]
+        return [f"{file}, row {row}: {repr(text[:80]) if text else 'empty'}" for file, row, text in found]
 
     names = {name: f"{logs.columns[name]} ({name})" if name in logs.columns else name for name in COLUMNS}
     schema = Finding("missing_column", "critical", True, "Every column that is needed is there.")
     return [schema, *judge("batch", faults | names, examples=examples)]
-
-
-def name_of(path: str, logs: Logs) -> str:
-    """A file's name in the warehouse, which stays the same when the project folder moves."""
-    return path.removeprefix(f"{logs.folder}{os.sep}")
 
 
 def expression(sql: str, key: str) -> str:

@@ -13,9 +13,9 @@ from recgate.config.data import Logs
 from recgate.database import Connection, literal, one_row, query
 from recgate.errors import ConfigError, DataError, ServiceError
 from recgate.findings import Finding, stop_if_critical
-from recgate.reading import File, files
+from recgate.reading import File, files, release
 from recgate.settings import instant
-from recgate.warehouse.batch import columns, judge_batch, name_of, read_batch
+from recgate.warehouse.batch import columns, judge_batch, read_batch
 from recgate.warehouse.erasure import erased_hashes
 from recgate.warehouse.health import count_twins, judge_log
 
@@ -53,16 +53,18 @@ def ingest(con: Connection, config: Config, as_of: datetime | None = None, sched
     con.begin()
     try:
         log = _mirror(con, config, config.logs, instant(as_of or datetime.now(UTC), config.zone), scheduled)
-    except BaseException:
+    except BaseException as error:
         with suppress(duckdb.Error):  # after a fatal error there is nothing left to roll back
             con.rollback()
+        if type(error) in (duckdb.Error, duckdb.InvalidInputException):  # as Parquet's decoders raise them
+            raise DataError(f"Cannot read the log: {error}. Write the damaged file again.") from error
         raise
     con.commit()
     return log
 
 
 def _mirror(con: Connection, config: Config, logs: Logs, as_of: datetime, scheduled: bool) -> Log:
-    listed = {name_of(file.path, logs): file for file in files(logs)}
+    listed = {file.path: file for file in files(logs)}
     _limit(len(listed), MAX_FILES, "files")
     settings = (logs.model_dump_json(), config.timezone, columns(config, logs), erased_hashes(config))
     signature = hashlib.sha256(repr((settings, duckdb.__version__)).encode()).hexdigest()
@@ -75,24 +77,22 @@ def _mirror(con: Connection, config: Config, logs: Logs, as_of: datetime, schedu
     changed = [listed[name] for name in sorted(listed.keys() - steady)]
     vanished = sorted(held.keys() - listed.keys()) if listed else []
 
-    reading = bool(changed or not listed)
-    if reading:
-        read_batch(con, config, logs, changed, as_of)
-        staying = "select coalesce(sum(rows_read), 0) from files where file in (select unnest($steady))"
-        size = one_row(con, f"select count(*) + ({staying}) as rows from staged", steady=steady)
-        _limit(size["rows"], MAX_ROWS, "rows")
-        con.execute("set variable watermark = ?::timestamptz", [before["last"]])
-    findings = judge_batch(con, logs, empty=not reading)
+    read_batch(con, config, logs, changed, as_of)
+    staying = "select coalesce(sum(rows_read), 0) from files where file in (select unnest($steady))"
+    size = one_row(con, f"select count(*) + ({staying}) as rows from staged", steady=steady)
+    _limit(size["rows"], MAX_ROWS, "rows")
+    con.execute("set variable watermark = ?::timestamptz", [before["last"]])
+    findings = judge_batch(con, logs)
     stop_if_critical(findings)
 
-    arrived = con.execute("select _file, kept, early from arrivals").fetchall() if reading else []
+    arrived = con.execute("select _file, kept, early from arrivals").fetchall()
     changed = changed if listed else [File(source, "") for source, _, _ in arrived]
     new_rows = late_rows = 0
     for path, kept, early in arrived:
-        _, had = held.get(name_of(path, logs), ("", 0))
+        _, had = held.get(path, ("", 0))
         new_rows, late_rows = new_rows + max(kept - had, 0), late_rows + max(early - had, 0)
-    if reading or vanished:
-        _replace(con, config, logs, steady, changed)
+    if changed or len(steady) < len(held):
+        _replace(con, config, steady, changed)
 
     totals = one_row(con, query("warehouse/totals"))
     if totals["rows"] + totals["filtered"] + totals["erased"] != totals["rows_read"]:
@@ -109,8 +109,8 @@ def _mirror(con: Connection, config: Config, logs: Logs, as_of: datetime, schedu
     )
     findings += judge_log(con, config, totals | latest, as_of, scheduled)
     stop_if_critical(findings)
-    if reading:
-        _tidy(con)
+    release(con, "staged")
+    con.execute(query("warehouse/tidy"))
     dropped = {"where": totals["filtered"], "erased": totals["erased"]}
     first, last = (totals[end] and instant(totals[end], config.zone) for end in ("first", "last"))
     return Log(
@@ -125,7 +125,7 @@ def _mirror(con: Connection, config: Config, logs: Logs, as_of: datetime, schedu
     )
 
 
-def _replace(con: Connection, config: Config, logs: Logs, steady: list[str], changed: list[File]) -> None:
+def _replace(con: Connection, config: Config, steady: list[str], changed: list[File]) -> None:
     """Keep the rows of the `steady` files, and put the batch in place of all others."""
     if not steady:
         con.execute(query("warehouse/schema"))
@@ -133,7 +133,7 @@ def _replace(con: Connection, config: Config, logs: Logs, steady: list[str], cha
     gone = one_row(con, others, steady=steady)["keys"] or []
     # Twins share an instant, so only the stretch of time that changes has to be counted again.
     touched = "select first, last from files where file_key in (select unnest($gone))"
-    touched += " union all select first, last from arrivals" * bool(changed)
+    touched += " union all select first, last from arrivals"
     ends = f"select min(first)::varchar, max(last)::varchar from ({touched})"
     ((first, last),) = con.execute(ends, {"gone": gone}).fetchall()
     span = f"timestamp between {literal(first)} and {literal(last)}" if first else "false"
@@ -143,7 +143,7 @@ def _replace(con: Connection, config: Config, logs: Logs, steady: list[str], cha
     for table in ("events", "days", "files") if gone else ():
         con.execute(f"delete from {table} where file_key in ({', '.join(map(str, gone))})")
     if changed:
-        _append(con, logs, changed)
+        _append(con, changed)
     for side in ("user", "item") if gone else ():
         con.execute(f"delete from {side}_keys where {side}_key not in (select {side}_key from events)")
 
@@ -152,17 +152,13 @@ def _replace(con: Connection, config: Config, logs: Logs, steady: list[str], cha
     con.execute("update state set repeated = repeated + ?, tied = tied + ?", change)
 
 
-def _append(con: Connection, logs: Logs, changed: list[File]) -> None:
+def _append(con: Connection, changed: list[File]) -> None:
     first_key = one_row(con, "select coalesce(max(file_key) + 1, 0) as key from files")["key"]
+    keys = list(range(first_key, first_key + len(changed)))
     con.execute(
-        """create or replace temp table incoming as
-        select unnest(?)::integer as file_key, unnest(?) as _file, unnest(?) as file, unnest(?) as stamp""",
-        [
-            list(range(first_key, first_key + len(changed))),
-            [file.path for file in changed],
-            [name_of(file.path, logs) for file in changed],
-            [file.stamp for file in changed],
-        ],
+        """create or replace temp table incoming (file_key, _file, stamp) as
+        select unnest(?)::integer, unnest(?), unnest(?)""",
+        [keys, [file.path for file in changed], [file.stamp for file in changed]],
     )
     for side in ("user", "item"):
         con.execute(f"""
@@ -175,15 +171,6 @@ def _append(con: Connection, logs: Logs, changed: list[File]) -> None:
     con.execute(query("warehouse/files"))
     con.execute(query("warehouse/events"))
     con.execute(query("warehouse/days"), {"first_key": first_key})
-
-
-def _tidy(con: Connection) -> None:
-    """Free what the batch held, for the steps that follow on this connection."""
-    views = "select 'view', view_name from duckdb_views() where temporary and not internal"
-    tables = "select 'table', table_name from duckdb_tables() where temporary"
-    for kind, name in con.execute(f"{views} union all {tables}").fetchall():
-        if name.startswith(("staged", "batch", "arrivals", "incoming", "erased_users")):
-            con.execute(f"drop {kind} temp.{name}")
 
 
 def _limit(size: int, limit: int, what: str) -> None:
