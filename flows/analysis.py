@@ -4,7 +4,7 @@ from prefect import flow
 
 from recgate.ab.values import Analysis
 from recgate.config import load
-from recgate.tasks.ab import check_outcomes, decide_and_record, read_outcomes
+from recgate.tasks.ab import check_outcomes, decide_and_record, read_outcomes, write_report
 
 
 @flow(name="recgate-analysis", persist_result=False)
@@ -12,4 +12,4 @@ def analysis(config: str = "recgate.yaml") -> Analysis:
     project = load(config, needs=("ab",))
     evidence = read_outcomes(project)
     findings = check_outcomes(evidence)
-    return decide_and_record(project, evidence, findings)
+    return write_report(project, decide_and_record(project, evidence, findings))

@@ -8,7 +8,7 @@ with everything as (
     from user_columns
 )
 select
-    user_id,
+    min(own_id) as own_id,  -- as the outcomes have it, since integers join faster than text
     min(lower(label)) as arm,
     min(label) as spelling,
     min(lower(label)) <> max(lower(label)) as in_two_arms,

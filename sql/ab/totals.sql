@@ -2,6 +2,7 @@
 create or replace temp table totals as
 select
     user_id::varchar as user_id,
+    outcome_columns.user_id as own_id,
     arm as label,
     count(*) as sum_rows,
     sum(columns('^sum_')),

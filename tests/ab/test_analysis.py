@@ -143,6 +143,20 @@ def test_a_covariate_that_only_the_active_have_is_not_used(analysed, customers):
     assert se(active, top={"users": "users.parquet"}, **settings) == approx(se(rows, metrics=FEES))
 
 
+def test_the_projects_slices_are_those_of_the_first_day(analysed, customers):
+    rows = daily(customers(400, control=SAME, a=BEST), 9)
+    homes = {"2025-01-01": "old", "2026-02-01": "then", "2026-03-05": "moved"}
+    users = pd.concat(
+        pd.DataFrame({"id": range(700), "valid_from": k, "home": v, "born": 1}) for k, v in homes.items()
+    )
+    table = {"path": "users.parquet", "columns": {"user_id": "id", "city": "home", "age": "born"}}
+    found = analysed(rows, tables={"users": users}, top={"users": table, "slices": ["city"]}, metrics=CTR)
+    assert [(part.value, part.arms["a"].users) for part in found.slices] == [
+        ("(missing)", 100),
+        ("then", 300),
+    ]
+
+
 def test_a_covariate_summed_over_rows_that_the_arm_caused_is_not_used(analysed):
     rng = np.random.default_rng(0)
     users = np.arange(2000).repeat(1 + rng.poisson([2, 3] * 1000))

@@ -72,6 +72,12 @@ def test_there_is_no_plan_without_its_inputs(project):
         plan(project(metrics=["fees"], lift="5%"))
 
 
+@pytest.mark.parametrize(("lift", "users"), [(Amount(5), None), (Amount(-0.1, True), None), (None, -5)])
+def test_an_impossible_lift_or_count_is_refused(project, lift, users):
+    with pytest.raises(ConfigError, match="lift"):
+        plan(project(metrics=BOUGHT), lift, users)
+
+
 def test_planning_imports_no_framework():
     code = (
         "import sys, recgate.ab.plan; print({'mlflow', 'prefect', 'great_expectations'} & set(sys.modules))"

@@ -82,6 +82,13 @@ def test_the_documented_hash_gives_each_users_arm(project, store):
     assert served(config, [2999, 7]).arm.tolist() == [arm(2999), arm(7)]
 
 
+def test_without_a_file_the_users_come_from_the_log(project, store):
+    logs = {"path": "log.parquet", "columns": {"user_id": "who", "item_id": "what"}}
+    tables = {"log": {"who": ["b", "a", None, "b"], "what": 1}}
+    config = project(tables=tables, top={"logs": logs}, weights={"control": 1, "b": 1})
+    assert pd.read_parquet(stage.assign(config).path).user_id.tolist() == ["a", "b"]
+
+
 def test_from_promotion_to_rollout_holdout_and_rollback(project, store):
     promote(store, "mf", "towers")
     settings = {"top": MODELS, "metrics": CTR, "holdout": "10%"}

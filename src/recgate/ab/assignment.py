@@ -7,11 +7,12 @@ from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
+from recgate.ab.participants import without
 from recgate.ab.values import HOLDOUT, Move, Trial
 from recgate.config import Config
 from recgate.database import Connection, connect, literal, query
 from recgate.errors import ConfigError
-from recgate.reading import Column, Source, read
+from recgate.reading import Column, Source, Table, read
 
 BUCKETS = 2**32
 FORMATS = {".parquet": "parquet", ".csv": "csv"}
@@ -46,6 +47,8 @@ def write(config: Config, trial: Trial, move: Move | None, users: Source | None,
     source = next((table for table in (users, config.users, config.logs) if table is not None), None)
     if source is None:
         raise ConfigError("There is nobody to assign. Give --users FILE, or add users or logs to the config.")
+    if isinstance(source, Table):
+        source = without(source, source.columns.keys() - {"user_id"})
     if path.suffix not in FORMATS:
         raise ConfigError(f"{path}: the assignments are written as {' or '.join(FORMATS)}. Name it so.")
     spans, kept = ranges(trial, move), roster(config, trial)

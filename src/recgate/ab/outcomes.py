@@ -10,7 +10,7 @@ import numpy as np
 
 from recgate.ab.decision import SRM_ALPHA
 from recgate.ab.moments import NOBODY, Contrast, Moments
-from recgate.ab.participants import TIMES, column, gather, moment, slices
+from recgate.ab.participants import column, gather, moment, slices, times
 from recgate.ab.timeline import earlier
 from recgate.ab.values import HOLDOUT, Group, Groups, Move, Outcomes, Profile, Trial
 from recgate.config import Config
@@ -28,19 +28,25 @@ def collect(
     config: Config, ab: AB, trial: Trial, move: Move | None = None, assigned: Table | None = None
 ) -> Outcomes:
     """Aggregate `ab.data` or read `ab.summary`. Users of `assigned` who have no rows count as zeros."""
-    if not ab.metrics or not (ab.data or ab.summary):
+    if not ab.metrics or not (table := ab.data or ab.summary):
         raise ConfigError("An analysis needs ab.metrics, and ab.data or ab.summary. Add them.")
     with connect(timezone=config.timezone, memory=config.memory) as con:
         con.execute("set temp_directory = ?", [str(config.state / "spill")])
         if ab.summary:
-            return _summarized(con, ab, trial)
-        return _aggregated(con, config, ab, trial, move, assigned)
+            return _summarized(con, ab, table, trial)
+        return _aggregated(con, config, ab, table, trial, move, assigned)
 
 
 def _aggregated(
-    con: Connection, config: Config, ab: AB, trial: Trial, move: Move | None, assigned: Table | None
+    con: Connection,
+    config: Config,
+    ab: AB,
+    data: Table,
+    trial: Trial,
+    move: Move | None,
+    assigned: Table | None,
 ) -> Outcomes:
-    found = gather(con, config, ab, trial, move, assigned)
+    found = gather(con, config, ab, data, trial, move, assigned)
     planned = [move.arm, HOLDOUT] if move and found.stage == "holdout" else [*trial.weights, trial.control]
     names = dict(
         con.execute(
@@ -135,11 +141,11 @@ def _slice(con: Connection, name: str) -> str:
     return by
 
 
-def _summarized(con: Connection, ab: AB, trial: Trial) -> Outcomes:
+def _summarized(con: Connection, ab: AB, table: Table, trial: Trial) -> Outcomes:
     """A dated summary is cumulative, and its last day is judged."""
-    columns = [Column("arm", "text"), Column("metric", "text", required=len(ab.metrics) > 1), *TIMES]
+    columns = [Column("arm", "text"), Column("metric", "text", required=len(ab.metrics) > 1), *times(table)]
     columns += [Column("users", "number"), Column("mean", "number"), Column("variance", "number", True, True)]
-    day = moment(read(con, "summary", ab.summary, columns))
+    day = moment(read(con, "summary", table, columns))
     rows = con.execute(
         f"select {day}::date, arm, metric, users, mean, variance from summary order by all"
     ).fetchall()

@@ -1,6 +1,6 @@
 """The test's tables as one relation, `participants`: a row a user, from one aggregation of the outcomes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -10,7 +10,7 @@ from recgate.config.ab import AB
 from recgate.database import Connection, identifier, literal, one_row, query
 from recgate.reading import Column, Table, read
 
-TIMES = [Column("date", "time", required=False), Column("timestamp", "time", required=False)]
+_TIMES = ("date", "timestamp")
 _DAY = timedelta(days=1)
 _USER = Column("user_id", "id")
 
@@ -32,21 +32,38 @@ def column(way: str, name: str) -> str:
 
 
 def until(day: date | None, moment: str = "moment") -> str:
-    """SQL that is true through the end of `day`, and of undated rows."""
-    return f"coalesce({moment} < timestamptz '{day + _DAY}', true)" if day else "true"
+    """SQL that is true through the end of `day`."""
+    return f"{moment} < timestamptz '{day + _DAY}'" if day else "true"
+
+
+def times(table: Table) -> list[Column]:
+    """The columns that may date a table's rows: the one that it maps, or else either standard name."""
+    return [Column(name, "time", False) for name in [n for n in _TIMES if n in table.columns] or _TIMES]
 
 
 def moment(present: Sequence[str]) -> str:
-    return next((identifier(time.name) for time in TIMES if time.name in present), "null::timestamptz")
+    return next((identifier(name) for name in _TIMES if name in present), "null::timestamptz")
+
+
+def without(table: Table, names: Collection[str]) -> Table:
+    """`table` less the mapping of columns not asked for, which the reader would take for typos."""
+    return table.model_copy(update={"columns": {k: v for k, v in table.columns.items() if k not in names}})
 
 
 def gather(
-    con: Connection, config: Config, ab: AB, trial: Trial, move: Move | None, assigned: Table | None
+    con: Connection,
+    config: Config,
+    ab: AB,
+    data: Table,
+    trial: Trial,
+    move: Move | None,
+    assigned: Table | None,
 ) -> Participants:
     """Read the tables. A covariate or slice is sought in the assignments, the users, then the data."""
     covariates = [metric.covariate for metric in ab.metrics.values() if metric.covariate]
     wanted = {name: Column(name, "text", False, True) for name in slices(config, ab)}
     wanted |= {name: Column(name, "number", False, True) for name in covariates}
+    traits = set(wanted)
 
     def side_table(name: str, table: Table, own: list[Column]) -> tuple[list[str], str]:
         present = read(con, name, table, [_USER, *own, *wanted.values()])
@@ -54,14 +71,26 @@ def gather(
         return present, "".join(f", {identifier(name)} as {column('min', name)}" for name in found)
 
     late = Column("after_rollout", "number", False, True)
-    listed = side_table("assigned", assigned, [Column("arm", "text"), late, *TIMES]) if assigned else None
+    listed = (
+        side_table("assigned", assigned, [Column("arm", "text"), late, *times(assigned)])
+        if assigned
+        else None
+    )
     dated = [Column("valid_from", "time", False, True)]
-    known = side_table("known", config.users, dated) if config.users and wanted else None
+    known = None
+    if config.users and wanted:
+        others = config.users.columns.keys() - {"user_id", "valid_from", *wanted}
+        known = side_table("known", without(config.users, others), dated)
     values = dict.fromkeys(name for metric in ab.metrics.values() for name in metric.columns)
     needed = {name: Column(name, trait.kind, nullable=True) for name, trait in wanted.items()}
     needed |= {name: Column(name, "number", nullable=True) for name in values}
     arm = Column("arm", "text", required=not assigned, nullable=True)
-    present = read(con, "outcome_rows", ab.data, [_USER, arm, *TIMES, *needed.values()])
+    present = read(
+        con,
+        "outcome_rows",
+        without(data, traits - needed.keys()),
+        [_USER, arm, *times(data), *needed.values()],
+    )
     _view(con, "outcome_rows_dated", f"select *, {moment(present)} as moment from outcome_rows")
 
     winner = _window(con, ab, trial, move)
@@ -71,8 +100,8 @@ def gather(
         ways = ("sum", "min", "max") if name in covariates else ("min",)
         sums |= {column(way, name): identifier(name) for way in ways}
     parts = "".join(f", {sql} as {name}" for name, sql in sums.items())
-    times = "moment as min_time, moment as max_time"
-    _view(con, "outcome_columns", f"select user_id, arm, {times}{parts} from outcome_window")
+    parts += ", moment as min_time, moment as max_time"
+    _view(con, "outcome_columns", f"select user_id, arm{parts} from outcome_window")
 
     user = "select user_id::varchar as user_id"
     assignments = users = "select null::varchar as user_id, null::timestamptz as assigned_at where false"
@@ -104,8 +133,8 @@ def _window(con: Connection, ab: AB, trial: Trial, move: Move | None) -> str | N
         none_retired, ended, last = one_row(con, query("ab/after_rollout"), **arms, read_until=end).values()
         if (last > ended) if last and ended else none_retired:
             since, end, winner = ended + _DAY if last and ended else since, None, move.arm
-    within = f"{until(end)} and coalesce(moment >= timestamptz '{since}', true)" if since else until(end)
-    _view(con, "outcome_window", f"from outcome_rows_dated where {within}")
+    within = until(end) + (f" and moment >= timestamptz '{since}'" if since else "")
+    _view(con, "outcome_window", f"from outcome_rows_dated where moment is null or {within}")
     return winner
 
 

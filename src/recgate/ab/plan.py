@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from recgate.ab.looks import DAYS, Look
 from recgate.ab.moments import NOBODY
 from recgate.ab.outcomes import collect
-from recgate.ab.values import Trial
+from recgate.ab.values import Groups, Trial
 from recgate.config import Config
 from recgate.config.ab import AB
 from recgate.errors import ConfigError, DataError
@@ -78,13 +78,16 @@ def plan(config: Config, lift: Amount | None = None, users: int | None = None) -
         raise ConfigError("A plan needs ab.metrics. Add the primary metric.")
     baselines, seen = _baselines(config, ab)
     arriving = ab.daily_users and ab.daily_users * (ab.planned_days or DAYS)
-    lift, users = lift or ab.lift, users or ab.planned_users or arriving or seen
-    if not (lift or users) or (lift and lift.size <= 0):
-        raise ConfigError("Give ab.lift or --lift above 0, or else ab.planned_users or --users.")
-    arms = max(min(config.gate.max_arms, len(config.models) - 1), 1)
-    weights = ab.weights or dict.fromkeys(
-        [ab.control or "control", *(f"arm {n + 1}" for n in range(arms))], 1
-    )
+    lift = lift or ab.lift
+    users = users or ab.planned_users or arriving or sum(arm.users for arm in seen.values()) or None
+    if not (lift or users) or (lift and lift.size <= 0) or (users or 0) < 0:
+        raise ConfigError("Give ab.lift or --lift, or else ab.planned_users or --users, above 0.")
+    goal = baselines[ab.goal]
+    if lift and goal.binary and not 0 <= goal.value + ab.metrics[ab.goal].direction * goal.size(lift) <= 1:
+        raise ConfigError(f"A rate of {goal.value:.3g} cannot gain {lift}. Write 5% for a relative lift.")
+    count = max(min(config.gate.max_arms, len(config.models) - 1), 1)
+    arms = list(seen) if len(seen) > 1 else [ab.control or "control", *(f"arm {n + 1}" for n in range(count))]
+    weights = ab.weights or dict.fromkeys(arms, 1.0)
     days = ab.planned_days or DAYS
     # More days mean more looks, which need more users, who take more days.
     while (found := _sized(ab, weights, baselines, lift, users, days)).days and found.days > days:
@@ -101,7 +104,9 @@ def _sized(
     days: int,
 ) -> Plan:
     shares = {arm: weight / sum(weights.values()) for arm, weight in weights.items()}
-    control = next((arm for arm in shares if arm.lower() == (ab.control or "").lower()), next(iter(shares)))
+    control = next(
+        (arm for arm in shares if arm.lower() == (ab.control or "control").lower()), next(iter(shares))
+    )
     smallest = min(share for arm, share in shares.items() if arm != control)
     limits = [(limit, *side) for limit in ab.guardrails for side in limit.sides]
     look = Look(ab.alpha, len(shares) - 1, 1.0 if ab.sequential is True else None, days, days)
@@ -142,8 +147,8 @@ def _sized(
     return Plan(ab.goal, ab.power, lift, total, by_arm, needs, length, users, detectable, too_few)
 
 
-def _baselines(config: Config, ab: AB) -> tuple[dict[str, _Baseline], int | None]:
-    """Each rule's metric as the config states it, or else as the data has it; and the users in that data."""
+def _baselines(config: Config, ab: AB) -> tuple[dict[str, _Baseline], Groups]:
+    """Each rule's metric as the config states it, or else as the data has it; and the arms in that data."""
     found, unknown = {}, []
     for name in dict.fromkeys([ab.goal, *(limit.metric for limit in ab.guardrails)]):
         metric = ab.metrics[name]
@@ -154,12 +159,12 @@ def _baselines(config: Config, ab: AB) -> tuple[dict[str, _Baseline], int | None
         else:
             unknown.append(name)
     if not unknown:
-        return found, None
+        return found, {}
     advice = (
         f"Give {', '.join(unknown)} a rate, or a baseline and an sd, or point ab.data at earlier outcomes."
     )
     try:
-        bare = ab.model_copy(update={"slices": [], "sequential": False})
+        bare = ab.model_copy(update={"sequential": False})  # spares the intervals over time
         arms = collect(config, bare, Trial(ab.control or "control"), assigned=ab.assignments).arms
     except (ConfigError, DataError) as error:
         raise ConfigError(f"The plan needs today's values. {advice} ({error})") from None
@@ -173,4 +178,4 @@ def _baselines(config: Config, ab: AB) -> tuple[dict[str, _Baseline], int | None
             variance * (moments.users - 1) / moments.users, value * (1 - value), rel_tol=1e-6
         )
         found[name] = _Baseline(value, variance, binary)
-    return found, sum(arm.users for arm in arms.values())
+    return found, arms

@@ -10,7 +10,6 @@ from recgate.ab.participants import until
 from recgate.ab.values import Group, Groups, Outcomes
 from recgate.config.ab import AB
 from recgate.database import Connection, identifier
-from recgate.ids import join_numbers
 
 POINTS = 7
 """Evenly spaced, and the last is the analysis itself."""
@@ -19,33 +18,31 @@ POINTS = 7
 def earlier(
     con: Connection, ab: AB, outcomes: Outcomes, names: Mapping[str, str], covariate: str
 ) -> dict[date, Groups]:
-    """Sum each user's rows by period in NumPy, which costs a third of what as many SQL aggregates would."""
+    """Sum each user's rows by period in NumPy, which is cheaper than as many SQL aggregates."""
     lengths = sorted({outcomes.days() * k // POINTS for k in range(POINTS)} - {0})
     if not (outcomes.span and outcomes.arms and lengths and ab.sequential):
         return {}
     days = [outcomes.span[0] + timedelta(length - 1) for length in lengths]
 
     def period(moment: str) -> str:
-        return " + ".join(f"(not {until(day, moment)})::int" for day in days)
+        whens = " ".join(f"when {until(day, moment)} then {step}" for step, day in enumerate(days))
+        return f"case {whens} else {len(days)} end"
 
     con.execute(
-        f"""create temp table numbered as select row_number() over () - 1 as number, user_id as id,
+        f"""create temp table numbered as select row_number() over () - 1 as number, own_id,
         list_position($arms, arm) - 1 as place, {period("entered")} as entered, coalesce({covariate}, 0) as x
         from participants""",
         {"arms": list(names)},
     )
     users = con.execute("select place, entered, x from numbered order by number").fetchnumpy()
-    columns = [f"coalesce({identifier(name)}, 0)::double" for name in ab.metrics[ab.goal].columns]
+    columns = [
+        f"coalesce(outcome_window.{identifier(name)}, 0)::double" for name in ab.metrics[ab.goal].columns
+    ]
     count = len(users["x"])
-    totals = np.zeros((len(columns), len(days) * count))
-    con.execute(
-        f"""create temp view period_rows as select user_id, ({period("moment")})::bigint as period,
-        {", ".join(f"{sql} as value_{n}" for n, sql in enumerate(columns))} from outcome_window"""
-    )
+    totals = np.zeros((len(columns), (len(days) + 1) * count))
     rows = con.sql(
-        f"""select period * {count} + number as cell, columns('^value_')
-        from period_rows {join_numbers(con, "period_rows", "user_id", "numbered")}
-        where number is not null and period < {len(days)}"""
+        f"""select ({period("moment")})::bigint * {count} + numbered.number, {", ".join(columns)}
+        from outcome_window join numbered on user_id = numbered.own_id"""
     )
     for batch in rows.to_arrow_reader(1 << 17):
         cells, *values = map(np.from_dlpack, batch.columns)

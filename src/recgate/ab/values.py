@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date
+from pathlib import Path
 from typing import Literal
 
 from recgate.ab.moments import Moments
@@ -190,3 +191,4 @@ class Analysis:
     trial: Trial
     findings: tuple[Finding, ...] = ()
     mlflow_run_id: str | None = None
+    report: Path | None = None

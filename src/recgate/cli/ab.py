@@ -151,3 +151,5 @@ def show_analysis(analysis: "Analysis") -> None:
     for finding in analysis.findings:
         if not finding.passed:
             say(f"warning: {finding}")
+    if analysis.report:
+        say(f"\nReport: {analysis.report}")

@@ -161,7 +161,7 @@ def _offline_lift(store: Store, version: int | None) -> float | None:
 
 
 def _finished(store: Store, kind: str, **tags: str) -> list[Run]:
-    return [run for run in store.search(kind, deleted=True, since=0, **tags) if run.info.status == "FINISHED"]
+    return [run for run in store.search(kind, deleted=True, **tags) if run.info.status == "FINISHED"]
 
 
 def _tags(record: object) -> dict[str, str]:
