@@ -40,7 +40,7 @@ case
         then finite(try_cast(translate(ungrouped(cell), ',.', '.') as double))
 end;
 
--- The size of a number tells its unit. Those that spell a date would, as epochs, fall before 1977 or after 2500.
+-- A number's size tells its unit. Those that spell a date would, as epochs, fall before 1977 or after 2500.
 create or replace temp macro from_epoch(n) as
 case
     when n between 100000000 and 99999999999 then make_timestamptz((n * 1000000)::bigint)
@@ -50,6 +50,7 @@ case
         then try_strptime(n::bigint::varchar, '%Y%m%d%H%M')::timestamptz
     when n between 19000000000000 and 21009999999999
         then try_strptime(n::bigint::varchar, '%Y%m%d%H%M%S')::timestamptz
+    when n between 30000 and 60000 then null  -- a spreadsheet's count of days, from 1900 or from 1904
     when n between -99999999999 and 99999999999 then make_timestamptz((n * 1000000)::bigint)
     when n between -99999999999999 and 99999999999999 then make_timestamptz((n * 1000)::bigint)
     when n between 0 and 99999999999999999 then make_timestamptz(n::bigint)

@@ -107,6 +107,7 @@ def test_a_broken_row_is_an_error_that_names_its_line(line, before, table, rows)
     ("name", "content", "message"),
     [
         ("t.csv", "", "empty"),
+        ("t.csv", "1,2,3\na,b,c\n4,5,6\n", "line 1: data above the header"),
         ("t.csv.gz", gzip.compress(b"a,b\n" + b"1,2\n" * 9999)[:-12], "Cannot unpack t.csv.gz"),
         ("t.parquet", b"PAR1 cut short", "t.parquet"),
         ("t.xlsx", "a,b\n", "workbook t.xlsx"),

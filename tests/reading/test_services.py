@@ -46,7 +46,7 @@ def test_sqlite_is_found_beside_the_config_and_left_as_it_is(tmp_path, table, ro
         db.executescript("""create table log (user_id, timestamp, value);
             insert into log values ('007', '2024-01-02 03:00', 1.5), (8, 1704164400, null)""")
     with pytest.raises(DataError):
-        rows(table({}, url="sqlite:///shop.db", query="delete from log"), LOG)
+        rows(table({}, url="sqlite:///shop.db", query="drop table log"), LOG)
     source = table({}, url="sqlite:///shop.db", query="select * from log where user_id not like ':x%'")
     assert rows(source, LOG) == [("007", MOMENT, 1.5), ("8", MOMENT, None)]
     assert files(source) == []

@@ -1,5 +1,6 @@
 """The one reader that every table goes through."""
 
+from recgate.reading.cells import Kind
 from recgate.reading.databases import secrets
 from recgate.reading.reader import Column, MissingColumn, read, release, stage
 from recgate.reading.sources import File, Source, files
@@ -8,6 +9,7 @@ from recgate.reading.table import Table
 __all__ = [
     "Column",
     "File",
+    "Kind",
     "MissingColumn",
     "Source",
     "Table",

@@ -1,9 +1,10 @@
 """SQL that turns a column of cells into ids, text, numbers or times, with the macros of sql/cells.sql."""
 
+import json
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from recgate.database import Connection, literal
+from recgate.database import Connection, literal, one_row
 from recgate.errors import DataError
 from recgate.reading.scans import Scan
 from recgate.reading.table import Table
@@ -51,9 +52,9 @@ class Cells:
         """The quick reading. It leaves NULL whatever `local_value` would have to think about."""
         cell, text = f"c{self.place}", self.text
         if self.kind == "text":
-            return f"as_text({text})"
+            return self._tidied(con, "as_text")
         if self.kind == "id":
-            return cell if self.type in _INTEGERS else self._id()
+            return cell if self.type in _INTEGERS else self._id(con)
         if self.kind == "vector":
             return self._vector(replace(self, kind="number").value(con, table))
         if self.kind == "number":
@@ -65,7 +66,7 @@ class Cells:
         if self.type == "TIMESTAMP WITH TIME ZONE":
             return f"finite({cell})"
         if self.type.startswith(("TIMESTAMP", "DATE")):
-            return _in_zone(con, f"{cell}::timestamp")
+            return self._in_zone(con)
         if table.time_format:
             written = f"try_strptime(as_id({text}), {literal(table.time_format)})::timestamptz"
             return f"coalesce(finite({written}), from_iso({text}))"
@@ -74,7 +75,7 @@ class Cells:
         return f"as_time({text})"
 
     def local_value(self, con: Connection, table: Table) -> str:
-        """Also reads 1.234,5 and 31/01/2024. Each file has to show by itself which way round it writes them."""
+        """Also reads 1.234,5 and 31/01/2024. Each file has to show which way round it writes them."""
         text = self.text
         if self.typed or self.kind in ("id", "text") or (self.kind == "time" and table.time_format):
             return self.value(con, table)
@@ -114,40 +115,48 @@ class Cells:
         single = f"case when {number} is not null then [{number}] end"
         return single if self.typed else f"coalesce({single}, {listed})"
 
-    def _id(self) -> str:
+    def _id(self, con: Connection) -> str:
         """An id that was rounded on its way here stands for several, so it stops the reading."""
         cell, text = f"c{self.place}", self.text
         fix = literal(", an id that has lost digits. Export the column as text or as integers.")
         stop = f"error({literal(self.scan.headers[self.place])} || ' holds ' || {text} || {fix})"
         if self.type in _FLOATS:
-            return f"""case when not isfinite({cell}) then null when abs({cell}) >= {_FLOATS[self.type]} then {stop}
+            return f"""case when not isfinite({cell}) then null
+                when abs({cell}) >= {_FLOATS[self.type]} then {stop}
                 when {cell} = trunc({cell}) then {cell}::bigint::varchar else {text} end"""
         if self.type.startswith("DECIMAL"):
             return rf"regexp_replace({text}, '\.0+$', '')"
         if self.scan.lasting:
-            return f"as_id({text})"
+            return self._tidied(con, "as_id")
         rounded = rf"contains({text}, '+') and regexp_full_match({text}, '\d([.,]\d+)?[eE]\+\d\d')"
         return f"case when {rounded} then {stop} else as_id({text}) end"
 
+    def _tidied(self, con: Connection, macro: str) -> str:
+        """A view is scanned many times, so it pays to find out once that its text needs no tidying."""
+        tidied = f"{macro}({self.text})"
+        distinct = f"select distinct c{self.place} from ({self.scan.sql})"
+        untidy = f"select bool_or({tidied} is distinct from {self.text}) as untidy from ({distinct})"
+        return self.text if self.scan.lasting and not one_row(con, untidy)["untidy"] else tidied
 
-def _in_zone(con: Connection, clock: str) -> str:
-    """A time without an offset, in the connection's zone.
-
-    The cast is slow, so it is made once a day of 1995 to 2044, and row by row only on days when clocks change.
-    """
-    if con.execute("select current_setting('timezone')").fetchall() == [("UTC",)]:
-        return f"make_timestamptz(epoch_us(finite({clock})))"
-    con.execute("""
-        set variable day_offsets = (
-            with days as (
+    def _in_zone(self, con: Connection) -> str:
+        """The cast to a zone is slow, so it is made once a day, and by row only around a change of clocks."""
+        clock = f"finite(c{self.place}::timestamp)"
+        if con.execute("select current_setting('timezone')").fetchall() == [("UTC",)]:
+            return f"make_timestamptz(epoch_us({clock}))"
+        ((start, offsets),) = con.execute(f"""
+            with span as (
+                select greatest(min(c{self.place})::date, date '1990-01-01') - 1 as low,
+                    least(max(c{self.place})::date, date '2045-01-01') + 2 as high
+                from ({self.scan.sql})
+            ), days as (
                 select day, epoch_us(day) - epoch_us(day::timestamptz) as ahead
-                from range(timestamp '1994-12-31', timestamp '2045-01-01', interval 1 day) as days(day)
+                from span, generate_series(least(low, high), high, interval 1 day) as days(day)
             ), steady as (
-                select day, case when lag(ahead) over w = ahead and lead(ahead) over w = ahead then ahead end as ahead
-                from days window w as (order by day)
+                select day, lag(ahead) over near = ahead and lead(ahead) over near = ahead as steady, ahead
+                from days window near as (order by day)
             )
-            select list(ahead order by day) from steady
-        )""")
-    micros = f"epoch_us(finite({clock}))"
-    day = f"greatest({micros} // 86400000000 - (date '1994-12-30' - date '1970-01-01'), 0)"
-    return f"coalesce(make_timestamptz({micros} - getvariable('day_offsets')[{day}]), finite({clock})::timestamptz)"
+            select coalesce(epoch_us(min(day)), 0), list(case when steady then ahead end order by day)
+            from steady""").fetchall()
+        listed = literal(json.dumps(offsets or []))
+        ahead = f"({listed}::bigint[])[greatest((epoch_us({clock}) - ({start})) // 86400000000 + 1, 0)]"
+        return f"coalesce(make_timestamptz(epoch_us({clock}) - {ahead}), {clock}::timestamptz)"

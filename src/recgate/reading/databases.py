@@ -36,14 +36,17 @@ def query_rows(table: Table) -> Iterator[Sequence[object]]:
         raise ConfigError("url is no database URL. Write postgresql://user:${PASSWORD}@host/name.") from None
     try:
         with engine.connect().execution_options(yield_per=10_000, no_parameters=True) as connection:
+            if sqlite:  # whose driver commits `drop table` at once
+                connection.exec_driver_sql("pragma query_only = on")
             result = connection.exec_driver_sql(table.query or "")
             yield list(result.keys())
             yield from result
     except sa.exc.SQLAlchemyError as error:
-        problem = _scrub(str(getattr(error, "orig", error)).strip().partition("\n")[0], address)
-        if re.search("authentication failed|no password|access denied|FATAL.*not exist", problem, re.I):
+        cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+        problem = _scrub(cause, address)
+        if re.search("authentication failed|no password|access denied|FATAL.*not exist", cause, re.I):
             raise ConfigError(f"{shown} refused the login: {problem}. Check url.") from None
-        if "locked" in problem if sqlite else isinstance(error, sa.exc.OperationalError):
+        if "locked" in cause if sqlite else isinstance(error, sa.exc.OperationalError):
             raise ServiceError(f"{shown} did not answer: {problem}. Check it, and try again.") from None
         raise DataError(f"The query on {shown} failed: {problem}. Check query.") from None
 

@@ -37,7 +37,7 @@ class Grid:
 
 def fold(header: object) -> str:
     """What headers are matched by: `User ID` is `user_id`."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", str(header)).strip().casefold())
+    return "_".join(unicodedata.normalize("NFC", str(header)).casefold().split())
 
 
 def head(name: str, path: Path, table: Table, wanted: Collection[str] = ()) -> tuple[str, list[Row]]:
@@ -47,9 +47,8 @@ def head(name: str, path: Path, table: Table, wanted: Collection[str] = ()) -> t
     if "\0" in "".join(lines[:1]):
         raise _not_text(name, table)
     splits: dict[str, list[Row]] = {}
-    for delimiter in (
-        [table.delimiter.replace(r"\t", "\t")] if table.delimiter else ["\t", ";", ",", "::", "|"]
-    ):
+    usual = [mark for mark in ("\t", ";", ",", "::", "|") if mark in "".join(lines)] or [","]
+    for delimiter in [table.delimiter.replace(r"\t", "\t")] if table.delimiter else usual:
         rows = splits[delimiter] = []
         with suppress(csv.Error):
             rows.extend(_split(lines, delimiter))
@@ -62,7 +61,7 @@ def head(name: str, path: Path, table: Table, wanted: Collection[str] = ()) -> t
         width = len(rows[header]) if rows else 0
         return names, sum(len(row) == width > 1 for row in rows), width
 
-    best = max(splits, key=fit)
+    best = max(splits, key=fit) if len(splits) > 1 else delimiter
     return best, splits[best]
 
 
@@ -71,7 +70,7 @@ def text_grid(
 ) -> Grid:
     """The layout of a text file, or of `copy` where that had to be written."""
     delimiter, rows = head(name, path, table, wanted)
-    above = 0 if table.header else _header(rows, wanted)[1]
+    above = _title_rows(name, rows, table, wanted)
     headers, skip = tuple(table.header or map(str, rows[0] if rows else ())), int(not table.header)
     plain = headers and not above and len(delimiter) < 3 and table.encoding == "utf-8" and not rewrite
     if plain and all(len(row) == len(headers) for row in rows if row) and _even_lines(path):
@@ -104,7 +103,7 @@ def sheet_grid(name: str, path: Path, table: Table, wanted: Collection[str], cop
     best, *others = [title for title in fits if fits[title] == max(fits.values())]
     if others and sheets[best]:
         raise DataError(f"{name}: the table could be on {best!r} or {others[0]!r}. Set sheet to one of them.")
-    above = 0 if table.header else _header(sheets[best][:HEAD], wanted)[1]
+    above = _title_rows(name, sheets[best][:HEAD], table, wanted)
     return write_grid(name, iter(sheets[best][above:]), table.header, copy, above)
 
 
@@ -149,13 +148,25 @@ def _even_lines(path: Path) -> bool:
     return True
 
 
+def _title_rows(name: str, rows: Sequence[Row], table: Table, wanted: Collection[str]) -> int:
+    """How many rows stand above the header. They are skipped, so none may look like data."""
+    names, above = (0, 0) if table.header else _header(rows, wanted)
+    for number, row in enumerate(rows[:above] if names else (), 1):
+        full = len(row) == len(rows[above]) > 2 and "" not in row
+        if full and any(str(cell)[0].isdigit() for cell in row):
+            raise DataError(
+                f"{name}, line {number}: data above the header in line {above + 1}. Move it below."
+            )
+    return above
+
+
 def _header(rows: Sequence[Row], wanted: Collection[str]) -> tuple[int, int]:
-    """How many wanted names the header has, and its place: the first row with most of them, or the fullest."""
+    """The count of wanted names in the header, and its place: the first row with most, or a full one."""
     names = [len({fold(cell) for cell in row}.intersection(wanted)) for row in rows]
     if any(names):
         return max(names), names.index(max(names))
-    filled = [sum(cell != "" for cell in row) for row in rows]
-    return 0, next((place for place, count in enumerate(filled) if count > max(filled) / 2), 0)
+    filled = [sum(cell != "" for cell in row[1:]) for row in rows]  # pandas leaves its index unnamed
+    return 0, next((place for place, row in enumerate(rows) if any(row) and filled[place] == max(filled)), 0)
 
 
 def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:

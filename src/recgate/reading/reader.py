@@ -38,7 +38,7 @@ class MissingColumn(DataError):
 def read(
     con: Connection, name: str, source: Source, columns: Sequence[Column], rest: Kind | None = None
 ) -> list[str]:
-    """Make `name` a temporary view of `columns`, `_file` and `_row`, and return the columns that the table has.
+    """Make `name` a temporary view of `columns`, `_file` and `_row`; return those that the table has.
 
     `rest` brings every other column too, as that kind. The first bad or missing value raises a DataError.
     """
@@ -156,7 +156,7 @@ def _bind(scan: Scan, table: Table, columns: Sequence[Column], rest: Kind | None
             found[column] = Cells(scan, places[0], column.kind)
         elif column.required or column.name in table.columns:
             has = ", ".join(repr(title[:40]) for title in scan.headers[:20])
-            fix = f"Name the column so, or set columns: {{{column.name}: its name}}, or header if there is none."
+            fix = f"Rename one, or set columns: {{{column.name}: its name}}, or header if there is none."
             raise MissingColumn(f"{file} has no column {header!r}, only {has}. {fix}")
     if rest:
         taken = {cells.place for cells in found.values()}

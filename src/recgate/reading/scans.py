@@ -14,13 +14,13 @@ from recgate.database import Connection, literal
 from recgate.errors import ConfigError
 from recgate.reading import grids
 from recgate.reading.databases import query_rows
-from recgate.reading.sources import fetch, spare
+from recgate.reading.sources import fetch, file_format, first_bytes, spare
 from recgate.reading.table import Table
 
 
 @dataclass(frozen=True)
 class Scan:
-    """Consecutive files of one layout. `sql` yields c0, c1, ..., `_place` (in `names`), `_blank` and `_row`."""
+    """Consecutive files of one layout. `sql` yields c0, c1, ..., `_place` (in `names`) and `_blank`."""
 
     names: Sequence[str]
     headers: Sequence[str]
@@ -84,18 +84,16 @@ def _layout(
     name: str, table: Table, wanted: Collection[str], scratch: Path, rewrite: bool = False
 ) -> tuple[Path, grids.Grid | str]:
     path, copy = fetch(name, table, scratch), spare(scratch, name)
-    with path.open("rb") as file:
-        start = file.read(4)
-    layout: grids.Grid | str = "json"
-    if start == b"PAR1" or path.suffix.lower() == ".parquet":
-        layout = "parquet"
-    elif path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-        layout = grids.sheet_grid(name, path, table, wanted, copy)
-    elif path.suffix.lower() not in (".json", ".jsonl", ".ndjson") and not start.startswith(b'{"'):
-        layout = grids.text_grid(name, path, table, wanted, copy, rewrite)
-    elif rewrite or table.encoding != "utf-8" or start[:1] not in b"{[":
+    kind = file_format(path)
+    if kind == "text":
+        grid = grids.text_grid(name, path, table, wanted, copy, rewrite)
+        return copy if copy.exists() else path, grid
+    if kind == "workbook":
+        return copy, grids.sheet_grid(name, path, table, wanted, copy)
+    if kind == "json" and (rewrite or table.encoding != "utf-8" or first_bytes(path)[:1] not in b"{["):
         grids.recode(name, path, table, copy)
-    return copy if copy.exists() else path, layout
+        return copy, kind
+    return path, kind
 
 
 def _text(names: Sequence[str], paths: Sequence[Path], grid: grids.Grid) -> Scan:
@@ -149,7 +147,7 @@ def _parquet(con: Connection, names: Sequence[str], paths: Sequence[Path], lasti
 
 def _with_partitions(scan: Scan, table: Table, wanted: Collection[str]) -> Scan:
     """Folders named `key=value` are columns too; those that the path spells out, only if asked for."""
-    spelled = {part for path in [table.folder, *table.patterns] for part in Path(path).parts}
+    spelled = {part for path in [str(table.folder), *table.patterns] for part in Path(path).parts}
     own, values = set(map(grids.fold, scan.headers)), dict[str, list[str]]()
     for place, name in enumerate(scan.names):
         for folder in Path(name).parts[:-1]:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -121,7 +121,7 @@ _UNPACK: dict[str, Callable[[Path], Any]] = {
 
 
 def spare(scratch: Path, name: str) -> Path:
-    """An unused path in `scratch` that ends like `name`, so that DuckDB's errors still tell which file it is."""
+    """An unused path in `scratch` that ends like `name`, so that DuckDB's errors still name the file."""
     return scratch / f"{uuid4().hex}-{Path(name).name[-200:]}"
 
 
@@ -142,3 +142,18 @@ def fetch(name: str, table: Table, scratch: Path) -> Path:
                 raise
             raise DataError(f"Cannot unpack {name}: {error}. Export it again.") from None
     return path
+
+
+def file_format(path: Path) -> Literal["parquet", "workbook", "json", "text"]:
+    """By the suffix, or by the first bytes, since Spark and Hive write files without one."""
+    suffix, start = path.suffix.lower(), first_bytes(path)
+    if suffix == ".parquet" or start == b"PAR1":
+        return "parquet"
+    if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+        return "workbook"
+    return "json" if suffix in (".json", ".jsonl", ".ndjson") or start.startswith(b'{"') else "text"
+
+
+def first_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4)

@@ -1,0 +1,88 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from recgate.cli import main
+from recgate.config import load
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def init(text, *options):
+    Path("log #1.csv").write_text(text, encoding="utf-8")
+    assert main(["init", "log #1.csv", *options]) == 0
+    assert "url" not in Path("recgate.yaml").read_text(encoding="utf-8")
+    return load()
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ("OrderID,Created At,ProductID,CustomerID", ["CustomerID", "ProductID", "Created At"]),
+        ("Số,Thời gian,Mã sản phẩm,Mã khách hàng", ["Mã khách hàng", "Mã sản phẩm", "Thời gian"]),
+        ("null,{when}: #,what,rating", ["null", "what", "{when}: #", "rating"]),
+    ],
+)
+def test_columns_are_guessed_by_name_and_then_by_content(header, expected):
+    config = init(f"Exported,today\n{header}\n1,2024-01-13,a,7\n2,2024-01-14,b,8\n")
+    assert list(config.logs.columns.values()) == expected
+    assert (config.logs.where, config.split.exclude_seen) == (None, None)
+    assert list(config.models) == ["popular", "mf"]
+
+
+def test_a_file_without_a_header_keeps_its_first_row(capsys):
+    config = init("1::1::5::978300760\n2::1::3::978302109\n", "--json")
+    assert config.logs.columns == {
+        "user_id": "column1",
+        "item_id": "column2",
+        "timestamp": "column4",
+        "value": "column3",
+    }
+    assert json.loads(capsys.readouterr().out)["rows"] == 2
+
+
+def test_anonymous_rows_returns_and_repeat_purchases_are_handled():
+    config = init(
+        "user,item,date,qty\n1,a,2024-01-01,1\n1,a,2024-02-01,2\n,a,2024-02-01,1\n1,b,2024-02-02,-1\n"
+    )
+    assert config.logs.where == "user_id is not null and value > 0"
+    assert config.split.exclude_seen is False
+
+
+def test_a_click_before_a_purchase_is_no_repeat_and_needs_no_amount(capsys):
+    rows = ["1,a,2024-01-01,Click,", "1,a,2024-01-02,purchase,5", "1,a,2024-01-03,refund,-5"]
+    config = init("\n".join(["user,item,date,action,amount", *rows]))
+    assert (config.logs.relevance, config.split.exclude_seen) == ({"click": 1, "purchase": 3}, None)
+    assert "2 events" in capsys.readouterr().out
+
+
+def test_an_ambiguous_log_writes_nothing_until_it_is_settled(capsys):
+    Path("log.csv").write_text("a,b,date\n1,2,01/02/2024\n")
+    assert main(["init", "log.csv"]) == 3
+    assert "time_format" in capsys.readouterr().err
+    assert main(["init", "log.csv", "--time-format", "%d/%m/%Y", "--column", "user_id=b"]) == 0
+    assert (load().logs.time_format, load().logs.columns["item_id"]) == ("%d/%m/%Y", "a")
+
+
+def test_a_config_is_never_overwritten():
+    Path("log.csv").write_text("user,item,date\n1,a,2024-01-01\n")
+    Path("recgate.yaml").write_text("name: mine")
+    assert main(["init", "log.csv"]) == 2
+    assert Path("recgate.yaml").read_text() == "name: mine"
+
+
+@pytest.mark.parametrize(
+    ("log", "rows", "exclude_seen"),
+    [
+        ("online-retail/online_retail.parquet", 266_518 + 131_406, False),
+        ("movietweetings/ratings.dat", 100_000, None),
+    ],
+)
+def test_public_logs(log, rows, exclude_seen, public_data, capsys):
+    assert main(["init", str(public_data / log), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["rows"] == rows
+    assert load().split.exclude_seen is exclude_seen
