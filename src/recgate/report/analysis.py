@@ -1,11 +1,11 @@
 """The figures of an A/B test's report."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from recgate.ab.decision import SRM_ALPHA
 from recgate.ab.values import Analysis, Arm, Slice
 from recgate.config import Config
+from recgate.config.ab import AB
 from recgate.report.figures import MOST_ROWS, Cell, Forest, Plot, Table, forest, known, plot, text
 
 
@@ -17,6 +17,7 @@ class AnalysisPage:
         self.keys = {name: Cell(name, place=order.index(name)) for name in self.arms}
         self.tested = {name: arm for name, arm in self.arms.items() if name != analysis.control}
         self.metrics = list(dict.fromkeys([analysis.primary, *self.arms[analysis.control].metrics]))
+        self.lower = {name for name, m in (config.ab or AB()).metrics.items() if m.direction < 0}
         self.users = sum(arm.users for arm in self.arms.values())
 
     def lifts(self) -> Iterator[Forest | None]:
@@ -24,6 +25,7 @@ class AnalysisPage:
         for metric in self.metrics:
             own = [(self.keys[name], arm.metrics[metric]) for name, arm in self.tested.items()]
             role = ", the primary metric" * (metric == self.analysis.primary)
+            role += " (lower is better)" * (metric in self.lower)
             if all(r.interval and known(r.interval[0]) for _, r in own):
                 yield forest(
                     f"Lift in {metric}{role}", "", [(key, r.lift, r.interval) for key, r in own], "lift"
@@ -101,11 +103,12 @@ class AnalysisPage:
             shown = sorted(judged, key=lambda part: -_users(part))[:MOST_ROWS]
             rows = [
                 (
-                    replace(self.keys[name], detail=f"{part.value}: {arm.users:,} users"),
+                    Cell(part.value, f"{name}, {arm.users:,} users", self.keys[name].place),
                     own.lift,
                     own.interval,
                 )
-                for part in shown
+                for part in judged
+                if part in shown
                 for name, arm in part.arms.items()
                 if name in self.tested and (own := arm.metrics[primary])
             ]

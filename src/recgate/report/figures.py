@@ -77,7 +77,7 @@ class Axis:
     def over(cls, values: Iterable[float | None], unit: Unit) -> Self:
         found = [value for value in values if value is not None and known(value)] or [0]
         low, high = min(found), max(found)
-        least = 0.1 if unit in ("whole", "day") else 1e-3 * abs(high) if abs(high) > 1e-100 else 1e-3
+        least = 0.1 if unit in ("whole", "day") else 0.01 * abs(high) if abs(high) > 1e-100 else 1e-3
         margin = max(0.05 * (high - low), least)
         return cls(low - margin, high + margin, unit)
 
@@ -87,14 +87,15 @@ class Axis:
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
-        least = max((self.high - self.low) / 6, self.unit in ("whole", "day"))
+        least = max((self.high - self.low) / (4 if self.unit == "day" else 6), self.unit in ("whole", "day"))
         step = next(s for m in (1, 2, 5, 10) if (s := m * 10.0 ** math.floor(math.log10(least))) >= least)
         values = (n * step for n in range(math.ceil(self.low / step), math.floor(self.high / step) + 1))
         return [(self.at(value), self._label(value)) for value in values]
 
     def _label(self, value: float) -> str:
         if self.unit == "day":
-            return f"{date.fromordinal(round(value)):%d %b}".lstrip("0")
+            style = "%b %Y" if self.high - self.low > 300 else "%d %b"
+            return date.fromordinal(round(value)).strftime(style).lstrip("0")
         if self.unit in ("share", "lift"):
             return f"{'+' * (self.unit == 'lift' and value > 0)}{100 * value:g}%"
         return f"{value:,g}"
@@ -120,7 +121,6 @@ class Plot:
     x: Axis
     y: Axis
     lines: list[Line]
-    level: float | None
     upright: float | None
 
 
@@ -130,11 +130,9 @@ def plot(
     x_title: str,
     series: Iterable[tuple[Cell, Iterable[Point]]],
     units: tuple[Unit, Unit],
-    *,
-    level: float | None = 0,
     upright: float | None = None,
 ) -> Plot | None:
-    """Lines, or single points, with a guide at y = `level` and at x = `upright`. None if nothing is known."""
+    """Lines, or single points, with a guide at x = `upright`. None if nothing is known."""
     kept = [
         (key, [(x, y, ends) for x, y, ends in points if known(x) and y is not None and known(y)])
         for key, points in series
@@ -142,20 +140,21 @@ def plot(
     if not (every := [point for _, points in kept for point in points]):
         return None
     across = Axis.over([upright, *(x for x, _, _ in every)], units[0])
-    up = Axis.over([level, *(value for _, y, ends in every for value in (y, *(ends or ())))], units[1])
+    up = Axis.over([0, *(value for _, y, ends in every for value in (y, *(ends or ())))], units[1])
 
     def down(y: float) -> float:
         return round(100 - up.at(y), 1)
 
-    lines = []
+    lines: list[Line] = []
     for key, points in (pair for pair in kept if pair[1]):
         places = [(across.at(x), down(y)) for x, y, _ in points]
         spans = [(across.at(x), *map(down, ends)) for x, _, ends in points if ends and ends[0] <= ends[1]]
-        whiskers = "".join(f"M{x} {low}V{high}" for x, low, high in spans)
-        marks = places if len(places) <= 15 else places[:: len(places) // 5]
+        # Intervals on the same day stand side by side, so that none hides another.
+        shift = (len(lines) - (len(kept) - 1) / 2) * 0.5 * (units[0] == "day")
+        whiskers = "".join(f"M{x + shift:.1f} {low}V{high}" for x, low, high in spans)
+        marks = places if len(places) <= 15 else places[:: -(len(places) // 5)]
         lines.append(Line(key, "M" + " ".join(f"{x},{y}" for x, y in places), whiskers, marks))
-    guides = None if level is None else down(level), None if upright is None else across.at(upright)
-    return Plot(title, note, x_title, across, up, lines, *guides)
+    return Plot(title, note, x_title, across, up, lines, None if upright is None else across.at(upright))
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,32 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import date
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from recgate.inference import Estimate, Interval
 from recgate.metrics import Measure
 from recgate.night import summary
 from recgate.night.result import Night
 from recgate.night.scores import Scores
-from recgate.report.figures import MOST_ROWS, Cell, Forest, Plot, Point, Table, forest, known, plot, text
+from recgate.report.figures import (
+    MOST_ROWS,
+    Cell,
+    Forest,
+    Plot,
+    Point,
+    Table,
+    Unit,
+    forest,
+    known,
+    plot,
+    text,
+)
+from recgate.report.trends import Trends
 
 if TYPE_CHECKING:
-    from recgate.tracking.past import PastModel, PastNight
+    from recgate.tracking.past import PastNight
 
 MEANINGS = {
     "ndcg": "the right items, near the top",
@@ -40,8 +53,7 @@ class NightPage:
         self.keys = {name: Cell(name, place=place) for place, name in enumerate(night.decisions)}
         self.columns = [self.keys[name] for name in self.scores]
         self.metrics = list(dict.fromkeys(metric for own in night.metrics.values() for metric in own))
-        # A date's latest run speaks for it, and a backfill knows nothing of the nights after its own.
-        self.past = {date.fromisoformat(n.date): n for n in past if n.date <= self.evaluation.occasion.date}
+        self.trends = Trends(self.evaluation, past, self.keys)
 
     def verdicts(self) -> list[str]:
         """The models: the promoted first, best first, and the champion last."""
@@ -63,12 +75,11 @@ class NightPage:
         if not judged:
             return None
         bar, side = self.primary.direction * margin.size, "right" if self.primary.direction > 0 else "left"
-        levels = sorted(f"{100 - 200 * alpha:.6g}" for _, _, alpha in judged)
+        line = f"the dashed line, the least worthwhile gain ({margin})" if bar else "zero"
+        level = int(1000 * (1 - 2 * max(alpha for _, _, alpha in judged))) / 10
         note = (
-            f"To be promoted, a model's whole interval must lie {side} of "
-            f"{f'the dashed line, the least worthwhile gain ({margin})' if bar else 'zero'}, and every guardrail "
-            f"must hold. The intervals ({' to '.join(f'{n[:6]}%' for n in dict.fromkeys((levels[0], levels[-1])))}) "
-            "allow for every candidate and every night on which it was tried."
+            f"To be promoted, a whole interval must lie {side} of {line}. The intervals, of {level:g}% "
+            "or more, allow for every candidate and for every night on which it was tried."
         )
         if (margin.relative or not bar) and all(known(change.lift_interval[0]) for _, change, _ in judged):
             rows = [(key, change.lift, change.lift_interval) for key, change, _ in judged]
@@ -102,13 +113,13 @@ class NightPage:
                     floors
                 )
                 x_title = f"{other}: {MEANINGS[kind]}"
-                units = ("share" if kind == "coverage" else "number", "number")
+                unit: Unit = "share" if kind == "coverage" else "number"
                 yield plot(
                     f"Accuracy against {kind}",
                     note,
                     x_title,
                     points,
-                    units,
+                    (unit, "number"),
                     upright=max(floors, default=None),
                 )
         if any(len(own.by_k) > 1 for own in self.scores.values()):
@@ -140,12 +151,12 @@ class NightPage:
             top = max((m.value for own in means for m in own.values() if known(m.value)), default=0)
             rows = []
             for label in filter(shown.__contains__, sizes):
-                row = [Cell(label, f"{sizes[label]:,} users" + ", too few to judge" * (sizes[label] < least))]
-                for key, mean in zip(self.columns, (own.get(label) for own in means), strict=True):
+                few = sizes[label] < least
+                row = [Cell(label, f"{sizes[label]:,} users" + ", too few to judge" * few)]
+                for key, own in zip(self.columns, means, strict=True):
+                    mean = own.get(label, Estimate(np.nan, np.inf))
                     row.append(
-                        _bar(Cell.of(mean.value, mean.interval()), key, mean.value, top)
-                        if mean
-                        else Cell.of(None)
+                        _bar(Cell.of(mean.value, None if few else mean.interval()), key, mean.value, top)
                     )
                 rows.append(row)
             footer = [
@@ -171,14 +182,14 @@ class NightPage:
                 (Cell("All others", f"{len(rest):,} of {len(order):,} providers"), shares[rest].sum(axis=0))
             )
         keys, top = (
-            [Cell("Share of relevant items"), *self.columns],
+            [Cell("Relevant items"), *self.columns],
             max(np.nan_to_num(row).max() for _, row in named),
         )
         rows = [
             [label, *(_bar(Cell.of(n, unit="share"), key, n, top) for key, n in zip(keys, row, strict=True))]
             for label, row in named
         ]
-        note = "Each model's share of exposure, weighted by position, beside the share of what users went on to choose."
+        note = "Each model's exposure, weighted by position, beside what users went on to choose."
         return Table("Exposure by provider", [Cell("Provider"), *keys], rows, note)
 
     def attention(self) -> Plot | None:
@@ -188,7 +199,9 @@ class NightPage:
         pairs = enumerate(zip(attention.curve, errors, strict=True), 1)
         points = [(n, y, (y - 1.96 * se, y + 1.96 * se) if se else None) for n, (y, se) in pairs]
         source = {"config": "as configured", "randomized": "from shuffled lists", "arms": "from a past test"}
-        note = f"Relative to the top position, {source[attention.source]}{', with 95% intervals' * bool(attention.se)}."
+        note = (
+            f"Relative to the top, {source[attention.source]}{', with 95% intervals' * bool(attention.se)}."
+        )
         return plot(
             "Attention by position", note, "position", [(Cell("attention"), points)], ("whole", "share")
         )
@@ -228,34 +241,6 @@ class NightPage:
             "Estimated click rate", [Cell("Estimate"), *map(self.keys.__getitem__, found)], rows, note
         )
 
-    def concentration(self) -> Plot | None:
-        if not self.logged:
-            return None
-        gini = f"gini@{self.primary.k}"
-        served = [
-            (day.toordinal(), n.logged_gini, None) for day, n in self.past.items() if known(n.logged_gini)
-        ]
-        first, last = text(served[0][1] if served else None), text(self.logged.gini)
-        if len(served) < 2:
-            return None
-        trend = (
-            "unchanged"
-            if first == last
-            else "more concentrated"
-            if float(last) > float(first)
-            else "more spread out"
-        )
-        note = f"What users were shown is {trend}: its Gini was {first} on {date.fromordinal(served[0][0])} and is {last}."
-        series = [*self._nightly(lambda _, model: model.value(gini)), (Cell("as shown to users"), served)]
-        return plot(
-            "Is exposure concentrating?",
-            f"{note} 0 is even. Models: {gini}.",
-            "night",
-            series,
-            ("day", "number"),
-            level=None,
-        )
-
     def windows(self) -> Table | None:
         rounds, primary = self.evaluation.rounds, self.primary.name
         if len(rounds) < 2 or not self.scores:
@@ -276,37 +261,6 @@ class NightPage:
         ]
         return Table(f"{primary} in each window", [Cell("Tested from"), *self.columns], rows)
 
-    def trends(self) -> Iterator[Plot | None]:
-        primary = self.primary.name
-        if sum(not night.stopped for night in self.past.values()) > 1:
-            values = self._nightly(lambda _, model: model.value(primary))
-            yield plot(
-                f"{primary} by night",
-                "Each night has its own users.",
-                "night",
-                values,
-                ("day", "number"),
-                level=None,
-            )
-            lifts = self._nightly(lambda night, model: model.lift if night.metric == primary else None)
-            yield plot("Lift by night", "Over that night's champion.", "night", lifts, ("day", "lift"))
-
-    def history(self) -> Table | None:
-        rows = []
-        for day, night in list(self.past.items())[: -MOST_ROWS - 1 : -1]:
-            detail = f"stopped: {night.stopped}" if night.stopped else f"{night.users:,} users"
-            models = map(night.models.get, self.keys)
-            cells = [
-                Cell(m.verdict, "overridden" * bool(m.override), badge=True) if m else Cell("")
-                for m in models
-            ]
-            rows.append([Cell(str(day), detail + ", backfill" * night.backfill), *cells])
-        return (
-            Table("The latest verdicts", [Cell("Night"), *self.keys.values()], rows)
-            if len(rows) > 1
-            else None
-        )
-
     def notes(self, name: str) -> Iterator[str]:
         yield f"Kind: {self.evaluation.roster.recipes[name].model_dump()['kind']}."
         if own := self.scores.get(name):
@@ -319,23 +273,8 @@ class NightPage:
     def _each(self, points: Callable[[Scores], list[Point]]) -> list[tuple[Cell, list[Point]]]:
         return [(self.keys[name], points(own)) for name, own in self.scores.items()]
 
-    def _nightly(
-        self, read: Callable[["PastNight", "PastModel"], float | None]
-    ) -> list[tuple[Cell, list[Point]]]:
-        return [
-            (
-                key,
-                [
-                    (day.toordinal(), read(n, n.models[name]), None)
-                    for day, n in self.past.items()
-                    if name in n.models
-                ],
-            )
-            for name, key in self.keys.items()
-        ]
 
-
-def _figure(scores: Scores, metric: str) -> tuple[float | None, tuple[float, float] | None]:
+def _figure(scores: Scores, metric: str) -> tuple[float | None, Interval | None]:
     estimate = scores.measurements.estimates.get(metric)
     return scores.measurements.values.get(metric), estimate.interval() if estimate else None
 
