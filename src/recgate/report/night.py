@@ -35,6 +35,8 @@ MEANINGS = {
     "recall": "share of wanted items found",
     "hit_rate": "share of users with a hit",
     "mrr": "how early the first hit comes",
+    "map": "precision at each hit",
+    "popularity": "how common the items are",
     "coverage": "share of the catalogue offered",
     "diversity": "variety within a list",
     "novelty": "how little known the items are",
