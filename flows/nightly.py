@@ -27,9 +27,7 @@ def nightly(config: str = "recgate.yaml", as_of: str | None = None) -> Night:
     project = load(config, needs=("logs", "models"))
     with attended(project):
         night = _night(project, occasion(project, as_of))
-    announce(
-        project, f"{project.name}: {', '.join(night.promoted) or 'nobody'} promoted", summary.verdicts(night)
-    )
+    announce(project, f"{project.name}: {', '.join(night.promoted) or 'nobody'} promoted", summary.verdicts(night))
     if night.failed:
         raise ModelsFailed(night)
     return night

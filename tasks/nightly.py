@@ -40,7 +40,7 @@ def ingest(con: Connection, config: Config, occasion: Occasion) -> tuple[Log, Si
 def line_up(config: Config) -> Roster:
     store = _store(config)
     found = registry.aliases(store).get("champion")
-    return roster(config, found and Reigning(found.model, found.number, registry.recipe(store, found.run_id)))
+    return roster(config, Reigning(found.model, found.number, registry.recipe(store, found.run_id)) if found else None)
 
 
 @step("Split and check")
@@ -53,9 +53,7 @@ def build_split(
 
 
 @step("Fit, rank and measure {name}")
-def evaluate(
-    name: str, recipe: Recipe, on: Split, yardstick: Yardstick, config: Config, log: Log
-) -> Scores | Failure:
+def evaluate(name: str, recipe: Recipe, on: Split, yardstick: Yardstick, config: Config, log: Log) -> Scores | Failure:
     k = longest(yardstick.measures, len(on.evaluated))
     work = partial(answers.answer, recipe, on, k, dated=config.split.kind != "fixed")
     settings = config.model_dump_json(include={"seed", "ties", "split", "timezone", "logs"})
@@ -79,7 +77,7 @@ def decide(evaluation: Evaluation) -> Night:
     config, evidence = evaluation.config, evaluation.evidence
     decisions = gate.decide(evidence, ledger.looks(_store(config), evidence, evaluation.roster.title))
     plan = plan_for(config) if gate.promoted(decisions) else None
-    return Night(evaluation, decisions, _report_path(config, evaluation.occasion), plan=plan and str(plan))
+    return Night(evaluation, decisions, _report_path(config, evaluation.occasion), plan=str(plan) if plan else None)
 
 
 @step("Track in MLflow")
@@ -97,9 +95,7 @@ def write_report(night: Night) -> None:
 @step("Refit and register the promoted")
 def promote(con: Connection, side: SideTables, night: Night) -> Night:
     config = night.evaluation.config
-    return promotion.promote(
-        _store(config), night, partial(split.whole, con, config, night.evaluation.log, side)
-    )
+    return promotion.promote(_store(config), night, partial(split.whole, con, config, night.evaluation.log, side))
 
 
 @step("Tidy up")

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from typing import cast
 
 from prefect.artifacts import create_markdown_artifact
 from prefect.blocks.core import Block
+from prefect.blocks.system import Secret
 from prefect.client.orchestration import get_client
 from prefect.client.schemas import filters
 from prefect.client.schemas.objects import FlowRun, StateType
@@ -14,8 +16,11 @@ from prefect.states import Crashed
 
 from recgate.config import Config
 from recgate.night.result import Occasion
+from recgate.reading import secrets
 from recgate.settings import instant, parse_moment
 from recgate.terminal import warn
+
+_AT_ONCE = timedelta(seconds=2)
 
 
 def occasion(config: Config, as_of: str | None) -> Occasion:
@@ -23,9 +28,9 @@ def occasion(config: Config, as_of: str | None) -> Occasion:
     now, run = datetime.now(config.zone), _this_run()
     if as_of:
         return Occasion(now, instant(parse_moment(as_of), config.zone))
-    if run.deployment_id and run.created and (due := run.expected_start_time):
-        if run.auto_scheduled or abs(due - run.created) > timedelta(seconds=2):
-            return Occasion(now, datetime.fromtimestamp(due.timestamp(), config.zone), scheduled=True)
+    due = run.expected_start_time
+    if run.deployment_id and due and run.created and (run.auto_scheduled or abs(due - run.created) > _AT_ONCE):
+        return Occasion(now, datetime.fromtimestamp(due.timestamp(), config.zone), scheduled=True)
     return Occasion(now)
 
 
@@ -45,9 +50,7 @@ def close_crashed() -> None:
                     task_run_filter=filters.TaskRunFilter.model_validate(running),
                 ):
                     client.set_task_run_state(task.id, Crashed(), force=True)
-                client.set_flow_run_state(
-                    other.id, Crashed(message="Its process ended without a word."), force=True
-                )
+                client.set_flow_run_state(other.id, Crashed(message="Its process ended without a word."), force=True)
 
 
 def announce(config: Config, subject: str, lines: list[str]) -> None:
@@ -64,12 +67,17 @@ def announce(config: Config, subject: str, lines: list[str]) -> None:
 
 @contextmanager
 def attended(config: Config) -> Iterator[None]:
-    """Announce whatever stops the block."""
+    """Let the block's tables use Prefect secrets, and announce whatever stops it."""
+    token = secrets.set(lambda name: str(cast(Secret[str], Secret.load(name)).get()))
     try:
         yield
     except Exception as error:
-        announce(config, f"{config.name}: the run failed", [str(error)])
+        # A finding's example rows are indented, and stay in the project: they name users.
+        lines = [line for line in str(error).splitlines() if not line.startswith("    ")]
+        announce(config, f"{config.name}: the run failed", lines)
         raise
+    finally:
+        secrets.reset(token)
 
 
 def _this_run() -> FlowRun:

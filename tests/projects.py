@@ -26,8 +26,7 @@ def taste_log(users=600, seed=0):
         {
             "user_id": [f"u{n:04}" for n in who],
             "item_id": np.array(ITEMS)[taste * 10 + (10 * rng.random(len(who)) ** 1.5).astype(int)],
-            "timestamp": pd.Timestamp("2024-01-01")
-            + pd.to_timedelta(rng.integers(0, 90 * 86400, len(who)), "s"),
+            "timestamp": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 90 * 86400, len(who)), "s"),
         }
     ).sort_values("timestamp", ignore_index=True)
 

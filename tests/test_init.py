@@ -46,9 +46,7 @@ def test_a_file_without_a_header_keeps_its_first_row(capsys):
 
 
 def test_anonymous_rows_returns_and_repeat_purchases_are_handled():
-    config = init(
-        "user,item,date,qty\n1,a,2024-01-01,1\n1,a,2024-02-01,2\n,a,2024-02-01,1\n1,b,2024-02-02,-1\n"
-    )
+    config = init("user,item,date,qty\n1,a,2024-01-01,1\n1,a,2024-02-01,2\n,a,2024-02-01,1\n1,b,2024-02-02,-1\n")
     assert config.logs.where == "user_id is not null and value > 0"
     assert config.split.exclude_seen is False
 

@@ -105,9 +105,7 @@ class Examples:
         self.item, self.strength = events.items[order], strength(events.relevance[order])
         self.user_features = _scaled(history.user_features, users)
         self.item_features = _scaled(history.item_features, items)
-        self.widths = [
-            min(2 * _WIDTH, np.diff(m.indptr).max()) for m in (self.user_features, self.item_features)
-        ]
+        self.widths = [min(2 * _WIDTH, np.diff(m.indptr).max()) for m in (self.user_features, self.item_features)]
         self.calendar = np.sort(rng.choice(self.times, 1000))
         self.chance = np.sqrt(history.item_users + 1) / np.sqrt(history.item_users + 1).sum()
 
@@ -137,9 +135,7 @@ class Examples:
         for start in range(0, len(users), _BLOCK):
             rows = slice(start, start + _BLOCK)
             now = np.ones_like(counts[rows])
-            users[rows] = towers.users(
-                Users(had[rows], liked[rows], self.user_features[rows], counts[rows], now)
-            )
+            users[rows] = towers.users(Users(had[rows], liked[rows], self.user_features[rows], counts[rows], now))
         return Vectors(users, towers.items(Items(np.arange(shape[1]), self.item_features)))
 
     def _batch(self, events: Ints) -> Batch:

@@ -63,8 +63,6 @@ def digest(*parts: object) -> str:
     """A short hash of arrays, by their bytes, and of other values, by their repr."""
     hashed = hashlib.sha256()
     for part in parts:
-        hashed.update(
-            np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode()
-        )
+        hashed.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode())
         hashed.update(b"\0")
     return hashed.hexdigest()[:32]

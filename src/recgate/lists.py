@@ -25,9 +25,7 @@ def read_truth(con: Connection, name: str, source: Source, *, trec: bool = False
     if "relevance" in read(con, name, source, columns) and not trec:
         negative = con.execute(f"select _file, _row, relevance from {name} where relevance < 0 limit 1")
         for file, row, value in negative.fetchall():
-            raise DataError(
-                f"{file}, row {row}: relevance is {value:g}. Use 0 for an item that is not relevant."
-            )
+            raise DataError(f"{file}, row {row}: relevance is {value:g}. Use 0 for an item that is not relevant.")
 
 
 def read_lists(con: Connection, name: str, source: Source, extra: Sequence[Column] = ()) -> list[str]:

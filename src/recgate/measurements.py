@@ -37,9 +37,7 @@ class Measurements:
 
     def by_group(self, name: str, feature: Feature) -> "Sliced":
         means = inference.group_means(self.per_user[name], feature.codes, len(feature.labels))
-        return Sliced(
-            tuple(Group(label, *row) for label, row in zip(feature.labels, means, strict=True) if row[0])
-        )
+        return Sliced(tuple(Group(label, *row) for label, row in zip(feature.labels, means, strict=True) if row[0]))
 
 
 @dataclass(frozen=True)
@@ -72,8 +70,7 @@ class Sliced:
 
     def document(self) -> dict[str, object]:
         groups = {
-            g.label: {"users": g.users, "value": g.mean.value, "interval": g.mean.interval()}
-            for g in self.groups
+            g.label: {"users": g.users, "value": g.mean.value, "interval": g.mean.interval()} for g in self.groups
         }
         return {"groups": groups, "gap": self.gap, "ratio": self.ratio}
 
@@ -114,7 +111,7 @@ def check_needs(measures: Sequence[Measure], lacking: Mapping[str, str]) -> None
     """Refuse a metric whose need is a key of `lacking`; its value says how to supply it."""
     for each in measures:
         for need in (each.metric.needs, "negatives" if each.sampled else None):
-            if need in lacking:
+            if need and need in lacking:
                 raise ConfigError(f"{each.name} needs {lacking[need]}.")
 
 
@@ -122,9 +119,7 @@ def longest(measures: Collection[Measure], users: int) -> int:
     """The length of the lists that these metrics need."""
     k = max((each.k for each in measures if each.metric.needs != "ratings"), default=1)
     if k * users > MAX_LIST_CELLS:
-        raise ConfigError(
-            f"{users:,} users at k = {k:,} pass the limit of {MAX_LIST_CELLS:,} list entries. Lower k."
-        )
+        raise ConfigError(f"{users:,} users at k = {k:,} pass the limit of {MAX_LIST_CELLS:,} list entries. Lower k.")
     return k
 
 

@@ -19,7 +19,7 @@ def run(config: str | Path = "recgate.yaml", as_of: str | date | None = None) ->
     A model that fails is `invalid` and listed in `Night.failed`; other failures raise a `RecgateError`.
     """
     try:
-        moment = as_of and str(parse_moment(as_of))
+        moment = str(parse_moment(as_of)) if as_of else None
     except ValueError as error:
         raise ConfigError(f"--as-of: {error}") from None
     with prefect_api(load(config, needs=("logs", "models")).state) as ready:

@@ -17,7 +17,6 @@ from pathlib import Path
 from recgate.errors import ServiceError
 
 _SERVER_SETTINGS = {
-    "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
     "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
     "PREFECT_SERVER_LOGGING_LEVEL": "ERROR",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
@@ -25,6 +24,7 @@ _SERVER_SETTINGS = {
 # Automations and live streams have no use in a server that lives for one run.
 _ONE_RUN_SETTINGS = {
     "PREFECT__SERVER_EPHEMERAL": "1",
+    "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
     "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "false",
     "PREFECT_SERVER_EVENTS_STREAM_OUT_ENABLED": "false",
@@ -60,9 +60,7 @@ def prefect_api(state: Path, port: int | None = None) -> Iterator[Callable[[], s
         if team := settings.get_current_settings().api.url:
             if child:
                 child.kill()
-            yield lambda: ready(
-                team, f"Check PREFECT_API_URL, or unset it to use the embedded one in {state}."
-            )
+            yield lambda: ready(team, f"Check PREFECT_API_URL, or unset it to use the embedded one in {state}.")
             return
         os.environ["no_proxy"] = ",".join(dict.fromkeys(["127.0.0.1", *_unproxied()]))
         here = {"PREFECT_API_URL": f"{address}/api", "PREFECT_HOME": state / "prefect"}
@@ -106,7 +104,7 @@ def _start(state: Path, listener: socket.socket, address: str, one_run: bool) ->
     with (home / "server.log").open("wb") as log:
         return subprocess.Popen(
             [sys.executable, "-m", __name__, str(listener.fileno())],
-            env=inherited | own | _SERVER_SETTINGS | (_ONE_RUN_SETTINGS if one_run else {}),
+            env={**inherited, **own, **_SERVER_SETTINGS, **(_ONE_RUN_SETTINGS if one_run else {})},
             cwd=home,
             stdin=subprocess.PIPE,
             stdout=log,
@@ -143,9 +141,7 @@ def _serve(descriptor: int) -> None:
 
     from recgate.migrations import ensure_current
 
-    ensure_current(
-        Path("prefect.db"), "prefect", lambda: asyncio.run(provide_database_interface().create_db())
-    )
+    ensure_current(Path("prefect.db"), "prefect", lambda: asyncio.run(provide_database_interface().create_db()))
     server = uvicorn.Server(uvicorn.Config(create_app(), log_level="error", timeout_graceful_shutdown=2))
     gc.freeze()
     gc.enable()

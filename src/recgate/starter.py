@@ -66,9 +66,7 @@ def study(logs: Logs) -> Starter:
         present = read(con, "log", logs, wanted)
         where = " and ".join(_conditions(con, present)) or None
         con.execute(f"create temp view kept as from log where {where or 'true'}")
-        events = con.execute(
-            "select distinct lower(event) from kept where event is not null order by 1"
-        ).fetchall()
+        events = con.execute("select distinct lower(event) from kept where event is not null order by 1").fetchall()
         grades = {event: float(_grade(event)) for (event,) in events}
         top = [event for event, grade in grades.items() if grade == max(grades.values())]
         facts = one_row(con, query("log_overview"), top=top)
@@ -139,9 +137,7 @@ def _columns(con: Connection, logs: Logs) -> dict[str, str]:
         "value": [header for header in headers if mostly(_NUMBER, header)],
     }
     for role, (_, patterns) in _ROLES.items():
-        names = {
-            header: re.sub("[^a-z]", "", _unaccented(header).lower()) for header in fitting.get(role, headers)
-        }
+        names = {header: re.sub("[^a-z]", "", _unaccented(header).lower()) for header in fitting.get(role, headers)}
         choose(role, [h for pattern in patterns.split() for h in names if re.fullmatch(pattern, names[h])])
     # An id can look like an epoch, but the time usually comes after the ids.
     choose("timestamp", [header for header in reversed(headers) if mostly(_TIME, header)])
@@ -161,9 +157,7 @@ def _conditions(con: Connection, present: list[str]) -> list[str]:
     # Only some events have a value, and the others must stay.
     valued = "event" not in present and not con.execute("from log where value is null limit 1").fetchall()
     needs["value > 0" if valued else "coalesce(value, 0) >= 0"] = "value < 0"
-    return [
-        keep for keep, fault in needs.items() if con.execute(f"from log where {fault} limit 1").fetchall()
-    ]
+    return [keep for keep, fault in needs.items() if con.execute(f"from log where {fault} limit 1").fetchall()]
 
 
 def _grade(event: str) -> int:

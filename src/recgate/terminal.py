@@ -6,10 +6,9 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import starmap, zip_longest
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
+from rich.cells import cell_len
 
 
 def plain(text: str) -> str:
@@ -29,20 +28,27 @@ def say(text: str = "") -> None:
     print(plain(text))
 
 
+def render(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> str:
+    """A table as text: the first `text_columns` columns left-aligned, the rest as numbers."""
+    lines = [[plain(cell).replace("\n", " ") for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*lines, fillvalue="")]
+    lines.insert(1, ["-" * width for width in widths])
+
+    def pad(place: int, cell: str) -> str:
+        space = " " * (widths[place] - cell_len(cell))
+        return cell + space if place < text_columns else space + cell
+
+    return "\n".join("   ".join(starmap(pad, enumerate(line))).rstrip() for line in lines)
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
-    """Print a table: the first `text_columns` columns left-aligned, the rest as numbers."""
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for place, title in enumerate(header):
-        grid.add_column(plain(title), justify="left" if place < text_columns else "right", overflow="fold")
-    for row in rows:
-        grid.add_row(*map(plain, row))
-    width = None if sys.stdout.isatty() else 200
-    Console(markup=False, emoji=False, highlight=False, width=width).print(grid)
+    print(render(header, rows, text_columns))
 
 
 @contextmanager
 def progress(step: str) -> Iterator[None]:
     """Show on standard error that `step` is under way, and then how long it took."""
+    from rich.console import Console
     from rich.status import Status
     from rich.text import Text
 

@@ -25,9 +25,7 @@ def judge(
     """
     checks = checks or {}
     values = {name: math.nan if value is None else value for name, value in profile.items()}
-    own = [
-        _own(name, c, values[own_column(name)]) for name, c in checks.items() if own_column(name) in values
-    ]
+    own = [_own(name, c, values[own_column(name)]) for name, c in checks.items() if own_column(name) in values]
     rules = [_adjusted(rule, checks.get(rule["meta"]["check"])) for rule in expectations(suite) + own]
     results = _validate(suite, rules, values, parameters)
     findings = []

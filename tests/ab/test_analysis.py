@@ -21,9 +21,7 @@ def daily(rows, days, seed=0):
     spread = rows.loc[rows.index.repeat(parts)].reset_index(drop=True)
     for name in ("clicks", "impressions", "fees", "opted_out"):
         spread[name] = spread[name] / parts.repeat(parts)
-    return spread.assign(
-        date=pd.Timestamp("2026-03-01") + pd.to_timedelta(rng.integers(0, days, len(spread)), "D")
-    )
+    return spread.assign(date=pd.Timestamp("2026-03-01") + pd.to_timedelta(rng.integers(0, days, len(spread)), "D"))
 
 
 def test_the_best_arm_that_keeps_its_guardrails_ships(analysed, customers):
@@ -79,9 +77,7 @@ def test_daily_rows_give_the_result_of_their_totals(analysed, customers):
     repeated = daily(rows, 10)
     parts = repeated.groupby("user_id").cumcount() + 1
     once = repeated.assign(fees_before=repeated.fees_before * (parts == 1))
-    split = repeated.assign(
-        fees_before=repeated.fees_before * parts / parts.groupby(repeated.user_id).transform("sum")
-    )
+    split = repeated.assign(fees_before=repeated.fees_before * parts / parts.groupby(repeated.user_id).transform("sum"))
     for table in (repeated, once, split):
         for name, reading in analysed(table, **settings).arms["a"].metrics.items():
             assert (reading.diff, reading.se) == approx((due[name].diff, due[name].se))
@@ -106,9 +102,7 @@ def test_the_timeline_is_what_each_day_would_have_shown(analysed, customers, met
 
 def test_growing_totals_get_a_wider_interval_than_settled_ones(analysed, customers):
     rows = daily(customers(control=SAME, a=BETTER), 14)
-    readings = [
-        analysed(t, metrics=CTR).arms["a"].metrics["ctr"] for t in (rows.drop_duplicates("user_id"), rows)
-    ]
+    readings = [analysed(t, metrics=CTR).arms["a"].metrics["ctr"] for t in (rows.drop_duplicates("user_id"), rows)]
     assert [(r.diff - r.diff_interval[0]) / r.se for r in readings] == approx([3.035, 3.189], abs=2e-3)
 
 
@@ -146,9 +140,7 @@ def test_a_covariate_that_only_the_active_have_is_not_used(analysed, customers):
 def test_the_projects_slices_are_those_of_the_first_day(analysed, customers):
     rows = daily(customers(400, control=SAME, a=BEST), 9)
     homes = {"2025-01-01": "old", "2026-02-01": "then", "2026-03-05": "moved"}
-    users = pd.concat(
-        pd.DataFrame({"id": range(700), "valid_from": k, "home": v, "born": 1}) for k, v in homes.items()
-    )
+    users = pd.concat(pd.DataFrame({"id": range(700), "valid_from": k, "home": v, "born": 1}) for k, v in homes.items())
     table = {"path": "users.parquet", "columns": {"user_id": "id", "city": "home", "age": "born"}}
     found = analysed(rows, tables={"users": users}, top={"users": table, "slices": ["city"]}, metrics=CTR)
     assert [(part.value, part.arms["a"].users) for part in found.slices] == [
@@ -203,9 +195,7 @@ def test_letter_case_the_holdout_and_users_without_an_arm_disturb_nothing(analys
     ],
 )
 def test_a_wrong_split_an_empty_arm_or_an_unknown_one_is_invalid(analysed, customers, weights, reason):
-    found = analysed(
-        customers(1000, control=SAME, a=BEST, b=SAME), metrics=CTR, weights={"control": 1} | weights
-    )
+    found = analysed(customers(1000, control=SAME, a=BEST, b=SAME), metrics=CTR, weights={"control": 1} | weights)
     assert (found.verdict, found.winner) == ("invalid", None)
     assert reason in found.reasons[0]
 
@@ -236,9 +226,7 @@ def test_slices_are_compared_unless_too_small(analysed, customers):
         (True, SAME, 8000, "stop"),
     ],
 )
-def test_what_each_design_decides_before_and_at_its_end(
-    analysed, customers, sequential, arm, planned, verdict
-):
+def test_what_each_design_decides_before_and_at_its_end(analysed, customers, sequential, arm, planned, verdict):
     found = analysed(customers(control=SAME, a=arm), sequential=sequential, planned_users=planned, **GUARDED)
     assert found.verdict == verdict
 
@@ -250,9 +238,7 @@ def test_a_fixed_test_has_no_second_chance(analysed, customers):
 
 
 def test_a_summary_without_a_variance_cannot_ship(analysed):
-    summary = pd.DataFrame(
-        {"arm": ["Control", "a"] * 2, "metric": [*"yyzz"], "users": 9000, "mean": [1, 2, 1, 1]}
-    )
+    summary = pd.DataFrame({"arm": ["Control", "a"] * 2, "metric": [*"yyzz"], "users": 9000, "mean": [1, 2, 1, 1]})
     settings = {
         "summary": "s.parquet",
         "metrics": ["y", "z"],

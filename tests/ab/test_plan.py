@@ -24,9 +24,7 @@ def test_the_textbook_sample_size(project, guardrails, each):
 def test_unequal_arms_match_statsmodels(project):
     metrics = {"fees": {"mean": "fees", "baseline": 10, "sd": 25}}
     found = plan(project(metrics=metrics, weights={"a": 9, "b": 1}, lift="5%", sequential=False))
-    assert found.users_by_arm["b"] == approx(
-        NormalIndPower().solve_power(0.5 / 25, None, 0.05, 0.8, 9), abs=2
-    )
+    assert found.users_by_arm["b"] == approx(NormalIndPower().solve_power(0.5 / 25, None, 0.05, 0.8, 9), abs=2)
 
 
 def test_the_detectable_lift_inverts_the_sample_size(project):
@@ -79,7 +77,5 @@ def test_an_impossible_lift_or_count_is_refused(project, lift, users):
 
 
 def test_planning_imports_no_framework():
-    code = (
-        "import sys, recgate.ab.plan; print({'mlflow', 'prefect', 'great_expectations'} & set(sys.modules))"
-    )
+    code = "import sys, recgate.ab.plan; print({'mlflow', 'prefect', 'great_expectations'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -19,9 +19,7 @@ DAYS, START = 28, date(2026, 3, 1)
 
 def rates(users, **events):
     shares = {name: count / users for name, count in events.items()}
-    return Group(
-        users, {n: Moments.of_mean(users, p, p * (1 - p) * users / (users - 1)) for n, p in shares.items()}
-    )
+    return Group(users, {n: Moments.of_mean(users, p, p * (1 - p) * users / (users - 1)) for n, p in shares.items()})
 
 
 def arriving(rng, chances):
@@ -93,9 +91,7 @@ def test_a_planned_test_has_the_power_promised(project, sequential, guarded):
     trial = Trial("0", config.ab.weights, planned_users=sized.users)
     for _ in range(runs):
         arms = {
-            arm: rates(
-                users, y=rng.binomial(users, 0.105 if arm == "1" else 0.1), left=rng.binomial(users, 0.02)
-            )
+            arm: rates(users, y=rng.binomial(users, 0.105 if arm == "1" else 0.1), left=rng.binomial(users, 0.02))
             for arm, users in sized.users_by_arm.items()
         }
         outcomes = Outcomes(arms, Profile(1), (START, START + timedelta(DAYS - 1)))

@@ -194,9 +194,7 @@ def test_the_commands_and_the_flow_on_a_full_section(tmp_path, store, customers,
     rows = customers(15_000, rules=SAME, mf=BEST, towers=(0.2, 0.03))
     rows = pd.concat([rows, rows.head(1).assign(arm="mf")])
     (tmp_path / "outcomes").mkdir()
-    rows.rename(columns={"user_id": "customer_id", "arm": "variant"}).to_parquet(
-        tmp_path / "outcomes/1.parquet"
-    )
+    rows.rename(columns={"user_id": "customer_id", "arm": "variant"}).to_parquet(tmp_path / "outcomes/1.parquet")
     (tmp_path / "recgate.yaml").write_text(EXAMPLE)
     (tmp_path / "users.csv").write_text("user_id\n007\n")
     monkeypatch.chdir(tmp_path)
@@ -210,9 +208,7 @@ def test_the_commands_and_the_flow_on_a_full_section(tmp_path, store, customers,
     run("rollout", status=2)
     found = json.loads(run("ab analyze --json"))
     assert (found["verdict"], found["winner"], found["srm_p"]) == ("ship", "mf", approx(1, abs=1e-3))
-    assert {"value", "diff", "se", "lift", "interval", "p"} <= found["arms"]["mf"]["metrics"][
-        "revenue"
-    ].keys()
+    assert {"value", "diff", "se", "lift", "interval", "p"} <= found["arms"]["mf"]["metrics"]["revenue"].keys()
     assert [finding["check"] for finding in found["findings"] if not finding["passed"]] == ["two_arms"]
     recorded = store.client.get_run(found["mlflow_run_id"]).data.metrics
     assert recorded["mf.ctr.lift"] == found["arms"]["mf"]["metrics"]["ctr"]["lift"]

@@ -57,14 +57,10 @@ def test_results_equal_tea_tasting(analysed, customers, seed):
     assert ours.srm_p == approx(theirs["srm"].pvalue)
     for name, reading in ours.arms["b"].metrics.items():
         due = theirs[name]
-        assert (reading.diff, reading.lift, reading.p) == approx(
-            (due.effect_size, due.rel_effect_size, due.pvalue)
-        )
+        assert (reading.diff, reading.lift, reading.p) == approx((due.effect_size, due.rel_effect_size, due.pvalue))
         assert reading.diff_interval == approx((due.effect_size_ci_lower, due.effect_size_ci_upper))
         # Fieller's interval against one on the log scale, which agree to the second order
-        assert reading.interval == approx(
-            (due.rel_effect_size_ci_lower, due.rel_effect_size_ci_upper), abs=1e-3
-        )
+        assert reading.interval == approx((due.rel_effect_size_ci_lower, due.rel_effect_size_ci_upper), abs=1e-3)
 
 
 def test_the_78_asos_tests_give_the_published_counts(public_data):
@@ -89,9 +85,7 @@ def test_the_always_valid_bound_at_the_planned_size():
     assert critical(Look(0.05, progress=1).level / 2) == approx(3.035, abs=5e-4)
 
 
-@pytest.mark.parametrize(
-    "look", [Look(0.05, 2), Look(0.05, 2, 0.1), Look(0.1, 1, 1, 9), Look(0.01, 3, 2, 90)]
-)
+@pytest.mark.parametrize("look", [Look(0.05, 2), Look(0.05, 2, 0.1), Look(0.1, 1, 1, 9), Look(0.01, 3, 2, 90)])
 def test_p_reaches_alpha_where_the_interval_reaches_zero(look):
     assert look.p(look.level) == approx(look.alpha)
 

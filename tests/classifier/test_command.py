@@ -66,9 +66,7 @@ def test_files_are_paired_by_id_and_compared_by_the_t_test(topk):
 
 def test_a_weighted_comparison_has_the_sandwich_standard_error(topk):
     weights = np.random.default_rng(0).exponential(size=200)
-    files = {
-        name: pd.read_csv(p).assign(w=weights).to_csv(index=False) for name, p in zip("ab", BOTH, strict=True)
-    }
+    files = {name: pd.read_csv(p).assign(w=weights).to_csv(index=False) for name, p in zip("ab", BOTH, strict=True)}
     found = topk(*OPTIONS, "--weight", "w", **files)["models"]["b"]["versus_first"]["accuracy@1"]
     fit = sm.WLS(hits(BOTH[1], 1) - hits(BOTH[0], 1), np.ones(200), weights).fit(cov_type="HC1", use_t=True)
     assert found["interval"] == pytest.approx(list(fit.conf_int()[0]))
@@ -102,15 +100,11 @@ def test_each_file_is_logged_to_mlflow(topk, tmp_path):
     found = topk(*BOTH, *OPTIONS, "--mlflow", "routing")
     run = Store("routing", tmp_path / ".recgate").client.get_run(found["mlflow_run_ids"]["embeddings"])
     assert run.data.metrics["accuracy_at_2"] == hits(BOTH[1], 2).mean()
-    assert run.data.metrics["accuracy_at_1_diff"] == pytest.approx(
-        (hits(BOTH[1], 1) - hits(BOTH[0], 1)).mean()
-    )
+    assert run.data.metrics["accuracy_at_1_diff"] == pytest.approx((hits(BOTH[1], 1) - hits(BOTH[0], 1)).mean())
 
 
 def test_the_table_is_printed_without_loading_a_framework():
-    script = (
-        f"import sys; from recgate.cli import main; main({['topk', *BOTH, *OPTIONS]}); print(*sys.modules)"
-    )
+    script = f"import sys; from recgate.cli import main; main({['topk', *BOTH, *OPTIONS]}); print(*sys.modules)"
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "200 samples, 5 classes; ties go to the later column" in output
     assert f"{hits(BOTH[1], 2).mean():.4f}" in output

@@ -49,9 +49,7 @@ def test_a_year_of_events_over_42_products(ask):
 
 def test_customers_see_only_what_they_may_have_and_nothing_after_buying_it(ask):
     assert not ask("from logs anti join eligible on customer_id = user_id and product = item_id")
-    assert not ask(
-        "from logs l join purchases p using (customer_id, product) where l.occurred_at > p.occurred_at"
-    )
+    assert not ask("from logs l join purchases p using (customer_id, product) where l.occurred_at > p.occurred_at")
 
 
 def test_the_rules_are_the_age_bands_best_sellers_before_the_cutoff(ask):

@@ -16,9 +16,7 @@ ALWAYS_A = pd.DataFrame({"item_id": ["a"], "position": 1, "probability": 1.0})
 
 
 def uniform(items, positions):
-    cells = pd.MultiIndex.from_product([items, positions], names=["item_id", "position"]).to_frame(
-        index=False
-    )
+    cells = pd.MultiIndex.from_product([items, positions], names=["item_id", "position"]).to_frame(index=False)
     return cells.assign(probability=1 / len(items))
 
 
@@ -47,16 +45,12 @@ def test_no_click_is_no_proof_of_a_rate_of_zero():
 
 
 def test_open_bandit(public_data, tmp_path, capsys):
-    log = pd.read_csv(public_data / "open-bandit/bts.csv.gz").rename(
-        columns={"propensity_score": "propensity"}
-    )
+    log = pd.read_csv(public_data / "open-bandit/bts.csv.gz").rename(columns={"propensity_score": "propensity"})
     log.to_csv(tmp_path / "log.csv", index=False)
     uniform(range(80), [1, 2, 3]).to_parquet(tmp_path / "policy.parquet")
     assert main(["ope", f"--log={tmp_path}/log.csv", f"--policy={tmp_path}/policy.parquet", "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
-    assert (found["ips"]["value"], found["snips"]["value"]) == pytest.approx(
-        (0.00235964, 0.00233371), abs=1e-8
-    )
+    assert (found["ips"]["value"], found["snips"]["value"]) == pytest.approx((0.00235964, 0.00233371), abs=1e-8)
     assert found["ess"] == pytest.approx(340.38, abs=0.01)
     assert found["overlap"] == pytest.approx(1 - (log.position == 2).mean() / 80)
 

@@ -72,9 +72,7 @@ def test_two_arms_give_the_curve_as_a_poisson_regression_does(loaded):
     contexts, arms = random.integers(8, size=20_000), random.integers(2, size=20_000)
     taste = random.random((8, 5))
     rankers = np.argsort(-taste - random.normal(0, 0.3, (2, 8, 5)))
-    rows = show(
-        random, taste[contexts], rankers[arms, contexts], arm=arms.repeat(5), context=contexts.repeat(5)
-    )
+    rows = show(random, taste[contexts], rankers[arms, contexts], arm=arms.repeat(5), context=contexts.repeat(5))
     attention = loaded(rows, 20_000).attention
     assert_recovered(attention, "arms")
     cells = rows.groupby(["context", "item_id", "position"]).click.agg(["sum", "size"]).reset_index()
@@ -113,13 +111,9 @@ def test_plain_ndcg_picks_the_imitator_and_debiased_dcg_the_better_model(loaded)
 
     def gain(name):
         metric = Measure.parse(name).metric.function
-        return paired(
-            *(metric(Top(lists[users, :3], truth, None)) for lists in (better, imitator))
-        ).difference
+        return paired(*(metric(Top(lists[users, :3], truth, None)) for lists in (better, imitator))).difference
 
-    true_dcg = [
-        np.take_along_axis(relevance, lists[:, :3], 1) @ [1, 0.63093, 0.5] for lists in (better, imitator)
-    ]
+    true_dcg = [np.take_along_axis(relevance, lists[:, :3], 1) @ [1, 0.63093, 0.5] for lists in (better, imitator)]
     low, high = gain("debiased_dcg").interval()
     assert gain("ndcg").interval()[1] < 0 < low < (true_dcg[0] - true_dcg[1]).sum() / len(users) < high
 
@@ -156,9 +150,7 @@ def test_intervals_cover_the_true_click_rate_at_their_stated_rate():
         lists = np.argsort(-relevance - 1e-9 * random.random((600, 5)))[:, :3]
         found = explored(random, relevance, visits=8).value(np.arange(600), lists)
         if not found.reason:
-            covered.append(
-                [r.interval[0] < truth < r.interval[1] for r in (found.ips, found.snips, found.dr)]
-            )
+            covered.append([r.interval[0] < truth < r.interval[1] for r in (found.ips, found.snips, found.dr)])
     assert len(covered) >= 398
     assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.03)
 

@@ -56,9 +56,7 @@ def test_typed_times(con, rows):
     assert rows(epochs, TIME) == [(midnight,), (MOMENT,), (MOMENT.replace(microsecond=1),)]
 
 
-@pytest.mark.parametrize(
-    "zone", ["UTC", "Europe/Berlin", "America/Sao_Paulo", "Australia/Lord_Howe", "Pacific/Apia"]
-)
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin", "America/Sao_Paulo", "Australia/Lord_Howe", "Pacific/Apia"])
 def test_times_without_an_offset_agree_with_the_zone_database(zone, con):
     con.execute("set timezone = ?", [zone])
     seconds = np.random.default_rng(0).integers(-(10**8), 2_100_000_000, 5000)
@@ -78,9 +76,7 @@ def test_an_ambiguous_date_names_the_setting(cell, table, con):
 
 
 def test_time_format_settles_it(table, rows):
-    assert rows(table(column("01/02/24"), time_format="%d/%m/%y"), TIME) == [
-        (datetime(2024, 2, 1, tzinfo=UTC),)
-    ]
+    assert rows(table(column("01/02/24"), time_format="%d/%m/%y"), TIME) == [(datetime(2024, 2, 1, tzinfo=UTC),)]
     with pytest.raises(ConfigError, match="time_format"):
         rows(table(column("01/02/24"), time_format="%Q"), TIME)
 

@@ -28,9 +28,7 @@ from recgate.tracking import past
 ITEM = "<img src=item.png onerror=document.title=1>"
 PROVIDER = "</table><script>document.title=1</script>"
 GROUP = '"><link rel=stylesheet href=group.css>{{ 7 * 7 }}'
-OFFLINE = (
-    "--disable-background-networking --disable-component-update --disable-sync --no-first-run --disable-quic"
-)
+OFFLINE = "--disable-background-networking --disable-component-update --disable-sync --no-first-run --disable-quic"
 
 
 def words(path):
@@ -242,9 +240,7 @@ def test_many_models_groups_and_providers_keep_it_small_and_keep_the_extremes(va
     codes = np.random.default_rng(0).integers(0, 1000, count)
     providers = tuple(ProviderShare(f"p{n}", 1 / 5000, n / sum(range(5000))) for n in range(5000))
     night = variant(
-        lambda a, b: {
-            f"{'long_name_' * 9}{n}": replace(b if n else a, providers=providers) for n in range(12)
-        },
+        lambda a, b: {f"{'long_name_' * 9}{n}": replace(b if n else a, providers=providers) for n in range(12)},
         {"shop": Feature([f"g{n}" for n in range(1000)], codes)},
         min_slice_users=2,
     )
@@ -305,9 +301,7 @@ def test_each_analysis_writes_and_tracks_a_report_and_only_the_latest_are_kept(p
     assert "mf {:+.1%} {:+.1%} to {:+.1%}".format(clicks["lift"], *clicks["interval"]) in text
     assert "holds broken" in text and "consistent with the plan" in text and GROUP in text
     assert "Over time" in headings(path)
-    assert "report.html" in [
-        file.path for file in project.store.client.list_artifacts(found["mlflow_run_id"])
-    ]
+    assert "report.html" in [file.path for file in project.store.client.list_artifacts(found["mlflow_run_id"])]
 
     project.table("outcomes.parquet", rows[(rows.arm != "mf") | (rows.user_id < 3000)])
     _, found = project.cli("ab", "analyze")

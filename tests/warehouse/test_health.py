@@ -10,9 +10,7 @@ MONDAY = date(2025, 3, 3)
 
 def days(project, *volumes):
     """Write so many rows a day from MONDAY on, and give the time of the next night's run."""
-    rows = [
-        (user, "a", MONDAY + timedelta(day), "buy", 1) for day, n in enumerate(volumes) for user in range(n)
-    ]
+    rows = [(user, "a", MONDAY + timedelta(day), "buy", 1) for day, n in enumerate(volumes) for user in range(n)]
     project.write("a", *rows)
     return datetime(2025, 3, 3, 2, tzinfo=UTC) + timedelta(len(volumes))
 
@@ -79,9 +77,7 @@ def test_own_checks_judge_the_whole_log(project):
     assert "avg(value) is 4; expected at most 3.5" in warnings["mean"].message
 
 
-@pytest.mark.parametrize(
-    "check", [{"aggregate": "value", "min": 0}, {"rows": "price > 0"}, {"rows": "value"}]
-)
+@pytest.mark.parametrize("check", [{"aggregate": "value", "min": 0}, {"rows": "price > 0"}, {"rows": "value"}])
 def test_bad_sql_in_an_own_check_is_a_configuration_error(project, check):
     project.settings = {"checks": {"mine": check}}
     project.write("a", "1,a,2025-05-30,buy,1")

@@ -46,9 +46,7 @@ def decide(ab: AB, trial: Trial, outcomes: Outcomes, last: Ledger | None = None)
     def look(users: int, number: int) -> Look:
         progress = users / max(ledger.tuned_for, 1) if sequential else None
         number = 1 if outcomes.settled else number
-        return Look(
-            ab.alpha, max(len(shares) - 1, 1), progress, number, trial.planned_days or _horizon(trial)
-        )
+        return Look(ab.alpha, max(len(shares) - 1, 1), progress, number, trial.planned_days or _horizon(trial))
 
     now = look(users, max(days, ledger.looks))
     arms = _arms(ab, outcomes.arms, list(shares), now)
@@ -198,9 +196,7 @@ def _arms(ab: AB, groups: Groups, names: list[str], look: Look | None) -> dict[s
     for name in names:
         group = groups.get(name, nobody)
         if name == names[0] or look is None:
-            arms[name] = Arm(
-                group.users, {metric: Reading(group.metrics[metric].value) for metric in metrics}
-            )
+            arms[name] = Arm(group.users, {metric: Reading(group.metrics[metric].value) for metric in metrics})
         else:
             arms[name] = _compared(ab, group, control, look)
     return arms

@@ -24,9 +24,7 @@ _Terms = tuple[str, str, str]
 """A metric's numerator, denominator and covariate, as SQL over the participants."""
 
 
-def collect(
-    config: Config, ab: AB, trial: Trial, move: Move | None = None, assigned: Table | None = None
-) -> Outcomes:
+def collect(config: Config, ab: AB, trial: Trial, move: Move | None = None, assigned: Table | None = None) -> Outcomes:
     """Aggregate `ab.data` or read `ab.summary`. Users of `assigned` who have no rows count as zeros."""
     if not ab.metrics or not (table := ab.data or ab.summary):
         raise ConfigError("An analysis needs ab.metrics, and ab.data or ab.summary. Add them.")
@@ -49,9 +47,7 @@ def _aggregated(
     found = gather(con, config, ab, data, trial, move, assigned)
     planned = [move.arm, HOLDOUT] if move and found.stage == "holdout" else [*trial.weights, trial.control]
     names = dict(
-        con.execute(
-            "select arm, min(spelling) from participants where arm is not null group by arm"
-        ).fetchall()
+        con.execute("select arm, min(spelling) from participants where arm is not null group by arm").fetchall()
     )
     if len(names) > MOST_ARMS:
         raise DataError(f"The data has {len(names):,} arms; the limit is {MOST_ARMS}. Check the arm column.")
@@ -80,9 +76,7 @@ def _aggregated(
 
     metrics = {name: terms(metric) for name, metric in ab.metrics.items()}
     outcomes = Outcomes(groups(metrics), profile, found.span, stage=found.stage)
-    (grows,) = one_row(
-        con, "select bool_or(max_time - min_time >= interval 23 hours) from participants"
-    ).values()
+    (grows,) = one_row(con, "select bool_or(max_time - min_time >= interval 23 hours) from participants").values()
     return replace(
         outcomes,
         profile=replace(
@@ -101,9 +95,7 @@ def _aggregated(
     )
 
 
-def _groups(
-    con: Connection, names: Mapping[str, str], metrics: Mapping[str, _Terms], by: str
-) -> dict[str, Groups]:
+def _groups(con: Connection, names: Mapping[str, str], metrics: Mapping[str, _Terms], by: str) -> dict[str, Groups]:
     """The arms within each value of `by`. A missing number counts as 0."""
     aggregates = []
     for terms in metrics.values():
@@ -146,9 +138,7 @@ def _summarized(con: Connection, ab: AB, table: Table, trial: Trial) -> Outcomes
     columns = [Column("arm", "text"), Column("metric", "text", required=len(ab.metrics) > 1), *times(table)]
     columns += [Column("users", "number"), Column("mean", "number"), Column("variance", "number", True, True)]
     day = moment(read(con, "summary", table, columns))
-    rows = con.execute(
-        f"select {day}::date, arm, metric, users, mean, variance from summary order by all"
-    ).fetchall()
+    rows = con.execute(f"select {day}::date, arm, metric, users, mean, variance from summary order by all").fetchall()
     metrics = {str(metric.mean).lower(): name for name, metric in ab.metrics.items()}
     metrics |= {name.lower(): name for name in ab.metrics}
     names = {name.lower(): name for name in (*trial.weights, trial.control)}
@@ -174,9 +164,7 @@ def _summarized(con: Connection, ab: AB, table: Table, trial: Trial) -> Outcomes
     for name in ab.metrics if rows else ():
         if all(group.metrics[name] is NOBODY for group in arms.values()):
             raise DataError(f"The summary lacks {name!r}. {suggest(name, {row[2] or '' for row in rows})}")
-    unknown = sum(
-        math.isinf(moments.variance()) for group in arms.values() for moments in group.metrics.values()
-    )
+    unknown = sum(math.isinf(moments.variance()) for group in arms.values() for moments in group.metrics.values())
     days = [day for day in snapshots if day]
     return Outcomes(
         arms,

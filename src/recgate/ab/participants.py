@@ -71,11 +71,7 @@ def gather(
         return present, "".join(f", {identifier(name)} as {column('min', name)}" for name in found)
 
     late = Column("after_rollout", "number", False, True)
-    listed = (
-        side_table("assigned", assigned, [Column("arm", "text"), late, *times(assigned)])
-        if assigned
-        else None
-    )
+    listed = side_table("assigned", assigned, [Column("arm", "text"), late, *times(assigned)]) if assigned else None
     dated = [Column("valid_from", "time", False, True)]
     known = None
     if config.users and wanted:

@@ -104,9 +104,7 @@ def _sized(
     days: int,
 ) -> Plan:
     shares = {arm: weight / sum(weights.values()) for arm, weight in weights.items()}
-    control = next(
-        (arm for arm in shares if arm.lower() == (ab.control or "control").lower()), next(iter(shares))
-    )
+    control = next((arm for arm in shares if arm.lower() == (ab.control or "control").lower()), next(iter(shares)))
     smallest = min(share for arm, share in shares.items() if arm != control)
     limits = [(limit, *side) for limit in ab.guardrails for side in limit.sides]
     look = Look(ab.alpha, len(shares) - 1, 1.0 if ab.sequential is True else None, days, days)
@@ -138,11 +136,7 @@ def _sized(
         for _ in range(20):  # a rate's variance depends on the gain
             gain = reach * math.sqrt(spread(goal, direction * gain) / users)
         detectable = Amount(float(f"{gain / (abs(goal.value) or 1):.3g}"), relative=bool(goal.value))
-    length = (
-        max(math.ceil(total / ab.daily_users), ab.min_days)
-        if ab.daily_users and 0 < total < math.inf
-        else None
-    )
+    length = max(math.ceil(total / ab.daily_users), ab.min_days) if ab.daily_users and 0 < total < math.inf else None
     too_few = bool(users and users < max(needs.values(), default=0))
     return Plan(ab.goal, ab.power, lift, total, by_arm, needs, length, users, detectable, too_few)
 
@@ -160,9 +154,7 @@ def _baselines(config: Config, ab: AB) -> tuple[dict[str, _Baseline], Groups]:
             unknown.append(name)
     if not unknown:
         return found, {}
-    advice = (
-        f"Give {', '.join(unknown)} a rate, or a baseline and an sd, or point ab.data at earlier outcomes."
-    )
+    advice = f"Give {', '.join(unknown)} a rate, or a baseline and an sd, or point ab.data at earlier outcomes."
     try:
         bare = ab.model_copy(update={"sequential": False})  # spares the intervals over time
         arms = collect(config, bare, Trial(ab.control or "control"), assigned=ab.assignments).arms
@@ -174,8 +166,6 @@ def _baselines(config: Config, ab: AB) -> tuple[dict[str, _Baseline], Groups]:
         value, variance = moments.value, moments.variance(moments.theta)
         if not 0 < variance < math.inf:
             raise ConfigError(f"The data shows no spread of {name}. {advice}")
-        binary = math.isclose(
-            variance * (moments.users - 1) / moments.users, value * (1 - value), rel_tol=1e-6
-        )
+        binary = math.isclose(variance * (moments.users - 1) / moments.users, value * (1 - value), rel_tol=1e-6)
         found[name] = _Baseline(value, variance, binary)
     return found, arms

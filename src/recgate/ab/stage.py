@@ -114,9 +114,7 @@ def rollout(config: Config, arm: str | None = None, reason: str | None = None) -
         winner, reason = result.winner if result and not move else None, (reason or "").strip() or None
         wanted = arm or winner or (arms[0] if len(arms) == 1 else "")
         if not reason and (winner is None or wanted.lower() != winner.lower()):
-            state = (
-                f"The verdict is {result.verdict}. {result.reason}" if result else "Nothing is analysed yet."
-            )
+            state = f"The verdict is {result.verdict}. {result.reason}" if result else "Nothing is analysed yet."
             state = "This test's rollout was undone." if move else state
             raise ConfigError(f"Not rolled out. {state} To overrule that, give --arm and --reason.")
         if (chosen := {name.lower(): name for name in arms}.get(wanted.lower())) is None:
@@ -130,24 +128,18 @@ def rollout(config: Config, arm: str | None = None, reason: str | None = None) -
         if previous == version:  # an earlier try moved the alias, and failed before it was recorded
             previous = pinned.get(trial.control.lower())
         today, last_day = datetime.now(config.zone).date(), result.last_day if result else None
-        return records.make_move(
-            store, Move("rollout", today, trial.id, chosen, version, previous, reason, last_day)
-        )
+        return records.make_move(store, Move("rollout", today, trial.id, chosen, version, previous, reason, last_day))
 
 
 def rollback(config: Config, reason: str | None = None) -> Move:
     """Undo the latest rollout that still stands, and serve everyone its test's control again."""
     with _project(config) as (_, store):
         latest = {move.trial: move for move in reversed(records.moves(store))}
-        trial = next(
-            (t for t in records.trials(store) if t.id in latest and latest[t.id].kind == "rollout"), None
-        )
+        trial = next((t for t in records.trials(store) if t.id in latest and latest[t.id].kind == "rollout"), None)
         if trial is None:
             raise ConfigError("There is no rollout to undo. `recgate history` lists them.")
         done, today = latest[trial.id], datetime.now(config.zone).date()
-        undoing = Move(
-            "rollback", today, trial.id, trial.control, done.previous, done.version, reason, done.read_until
-        )
+        undoing = Move("rollback", today, trial.id, trial.control, done.previous, done.version, reason, done.read_until)
         return records.make_move(store, undoing)
 
 
@@ -177,9 +169,7 @@ def _control(config: Config, ab: AB, store: Store, default: str | None = None) -
 
 def _unstarted(config: Config, ab: AB, store: Store) -> Trial:
     control, champion = _control(config, ab, store), registry.aliases(store).get("champion")
-    versions = {
-        name: n for name, n in records.newest_versions(store).items() if name.lower() != control.lower()
-    }
+    versions = {name: n for name, n in records.newest_versions(store).items() if name.lower() != control.lower()}
     versions |= {control: champion.number} if champion else {}
     plan = ab.planned_users, ab.planned_days, ab.min_days
     return Trial(control, ab.weights, versions, ab.holdout, *plan, source=_source(ab))
@@ -191,9 +181,7 @@ def _pinned(config: Config, ab: AB, store: Store) -> Trial:
         raise ConfigError(f"ab.control is {trial.control}, but the champion is now {champion}. Update ab.")
     # A changed recipe may challenge under the champion's own name.
     challengers = {
-        f"{version.model}-v{version.number}"
-        if version.model == trial.control
-        else version.model: version.number
+        f"{version.model}-v{version.number}" if version.model == trial.control else version.model: version.number
         for version in registry.challengers(store)
         if version.number != trial.versions.get(trial.control)
     }

@@ -35,9 +35,7 @@ def earlier(
         {"arms": list(names)},
     )
     users = con.execute("select place, entered, x from numbered order by number").fetchnumpy()
-    columns = [
-        f"coalesce(outcome_window.{identifier(name)}, 0)::double" for name in ab.metrics[ab.goal].columns
-    ]
+    columns = [f"coalesce(outcome_window.{identifier(name)}, 0)::double" for name in ab.metrics[ab.goal].columns]
     count = len(users["x"])
     totals = np.zeros((len(columns), (len(days) + 1) * count))
     rows = con.sql(

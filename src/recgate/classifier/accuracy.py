@@ -173,7 +173,5 @@ def _numbers(values: Any, what: str) -> NDArray[Any]:
 def _one_each(values: ArrayLike, what: str, samples: int) -> NDArray[Any]:
     array = np.asarray(values)
     if array.shape not in {(samples,), (samples, 1)}:
-        raise DataError(
-            f"The {what} have shape {array.shape} for {samples:,} rows of scores. Give one a row."
-        )
+        raise DataError(f"The {what} have shape {array.shape} for {samples:,} rows of scores. Give one a row.")
     return array.ravel()

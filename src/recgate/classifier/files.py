@@ -97,9 +97,7 @@ def _load(path: str, label: str, key: str | None, weight: str | None) -> _Sample
     roles = [Column(label, "text")]
     roles += ([Column(key, "id")] if key else []) + ([Column(weight, "number")] if weight else [])
     with connect() as con:
-        classes = [
-            c for c in read(con, "scores", path, roles, rest="number") if c not in (label, key, weight)
-        ]
+        classes = [c for c in read(con, "scores", path, roles, rest="number") if c not in (label, key, weight)]
         wanted = [f"coalesce({identifier(title)}, 'nan')" for title in classes]
         wanted += [identifier(label), identifier(weight) if weight else "1"]
         wanted += [f"{identifier(key)}::varchar" if key else "1"]

@@ -1,18 +1,19 @@
 """The command line. Each module here adds its commands with `register`, and imports late to start fast."""
 
 import errno
+import os
 import sys
 from argparse import ArgumentParser, Namespace, _SubParsersAction
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from importlib import import_module
-from pkgutil import iter_modules
 from typing import TypeAlias
 
 from recgate.errors import RecgateError
 
 Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
+_MODULES = ("demo", "init", "validate", "run", "history", "serve", "ab", "score", "topk", "ope", "erase")
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ def command(
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = ArgumentParser(prog="recgate", description="Evaluate recommenders and decide which one ships.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in iter_modules(__path__):
-        import_module(f"{__name__}.{module.name}").register(commands)
+    for module in _MODULES:
+        import_module(f"{__name__}.{module}").register(commands)
     options = parser.parse_args(arguments)
 
     from recgate.documents import to_json
@@ -53,10 +54,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     except (RecgateError, OSError) as error:
         reply = _failure(error)
-    if options.json:
-        print(to_json(reply.document))
-    else:
-        reply.show()
+    try:
+        print(to_json(reply.document)) if options.json else reply.show()
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `recgate history | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return reply.status
 
 

@@ -21,9 +21,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--new", action="store_true", help="end the running test and start another")
     parser = command(steps, "assign", assign, project=True)
     parser.add_argument("--users", metavar="FILE", help="a table with user_id; default: users, or else logs")
-    parser.add_argument(
-        "-o", "--out", type=Path, help=".parquet or .csv; default: .recgate/assignments.parquet"
-    )
+    parser.add_argument("-o", "--out", type=Path, help=".parquet or .csv; default: .recgate/assignments.parquet")
     command(steps, "analyze", analyze, project=True)
     parser = command(commands, "rollout", rollout, project=True)
     parser.add_argument("--arm", help="default: the winner")
@@ -56,9 +54,7 @@ def start(options: Namespace) -> Reply:
 
     def show() -> None:
         scale = (1 - trial.holdout) / sum(trial.weights.values())
-        rows = [
-            (arm, str(trial.versions.get(arm, "-")), f"{w * scale:.1%}") for arm, w in trial.weights.items()
-        ]
+        rows = [(arm, str(trial.versions.get(arm, "-")), f"{w * scale:.1%}") for arm, w in trial.weights.items()]
         table(("arm", "version", "share"), [*rows, ("holdout", "", f"{trial.holdout:.1%}")])
         say(f"\nThe test {trial.salt} is running against {trial.control}. Its arms and plan are frozen:")
         say("`recgate ab assign` gives users their arms, and `recgate ab start --new` begins another test.")

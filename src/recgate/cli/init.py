@@ -16,9 +16,7 @@ _SETTINGS = ("delimiter", "encoding", "decimal", "time_format", "sheet")
 def register(commands: Commands) -> None:
     parser = command(commands, "init", init)
     parser.add_argument("log", nargs="+", metavar="LOG", help="a file, a folder or a glob")
-    parser.add_argument(
-        "--column", action="append", default=[], metavar="user_id=NAME", help="overrule a guess"
-    )
+    parser.add_argument("--column", action="append", default=[], metavar="user_id=NAME", help="overrule a guess")
     for setting in _SETTINGS:
         parser.add_argument(f"--{setting.replace('_', '-')}", help=f"as logs.{setting}")
 

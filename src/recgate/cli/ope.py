@@ -31,9 +31,7 @@ def _show(found: "OffPolicy") -> None:
         say(f"The click rate is {found.reason}")
         return
     rates = {"IPS": found.ips, "SNIPS": found.snips, "doubly robust": found.dr}
-    rows = [
-        [name, f"{r.value:.4g}", "{:.4g} to {:.4g}".format(*r.interval or ())] for name, r in rates.items()
-    ]
+    rows = [[name, f"{r.value:.4g}", "{:.4g} to {:.4g}".format(*r.interval or ())] for name, r in rates.items()]
     table(["estimator", "click rate", "95% interval"], [*rows, ["as logged", f"{found.logged:.4g}"]])
     say(f"\n{found.impressions:,} impressions, effective sample size {found.ess:,.1f}")
     say(f"mean weight {found.mean_weight:.3f}, largest {found.max_weight:,.1f}; overlap {found.overlap:.1%}")

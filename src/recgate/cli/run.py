@@ -7,9 +7,7 @@ from recgate.cli import Commands, Reply, command
 
 def register(commands: Commands) -> None:
     parser = command(commands, "run", run, project=True)
-    parser.add_argument(
-        "--as-of", metavar="TIME", help="backfill: end the test window here and move no alias"
-    )
+    parser.add_argument("--as-of", metavar="TIME", help="backfill: end the test window here and move no alias")
     parser.add_argument("--require-promotion", action="store_true", help="exit with 1 if nobody is promoted")
 
 

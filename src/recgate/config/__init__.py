@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, field_validator, model_validator
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from recgate.config.ab import AB
 from recgate.config.checks import Checks
@@ -63,9 +64,7 @@ class Config(Section):
     @model_validator(mode="after")
     def _names_refer_to_something(self) -> Self:
         if len(self.slice_names) > 1 and not self.users:
-            raise ValueError(
-                f"the slice {self.slice_names[0]!r} must be a column of users. Add a users table."
-            )
+            raise ValueError(f"the slice {self.slice_names[0]!r} must be a column of users. Add a users table.")
         if self.gate.champion and self.gate.champion not in self.models:
             problem = f"gate.champion {self.gate.champion!r} is not among the models."
             raise ValueError(f"{problem} {suggest(self.gate.champion, self.models)}")

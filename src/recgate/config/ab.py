@@ -120,9 +120,7 @@ class AB(Section):
         for name in (self.primary, *(limit.metric for limit in self.guardrails)):
             if name is not None and name not in self.metrics:
                 raise ValueError(f"{name!r} is not among ab.metrics. {suggest(name, self.metrics)}")
-        used = [
-            name for metric in self.metrics.values() for name in (*metric.columns, metric.covariate or "")
-        ]
+        used = [name for metric in self.metrics.values() for name in (*metric.columns, metric.covariate or "")]
         for name in (*used, *(self.slices or ())):
             if name.lower() in {"user_id", "arm", "date", "timestamp"}:
                 raise ValueError(f"{name} cannot be a metric, covariate or slice. Name another column.")

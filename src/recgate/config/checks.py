@@ -9,9 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 from recgate.errors import suggest
 from recgate.settings import Amount, Section
 
-Bound = Annotated[
-    float, BeforeValidator(lambda value: Amount.parse(value).size, json_schema_input_type=float | str)
-]
+Bound = Annotated[float, BeforeValidator(lambda value: Amount.parse(value).size, json_schema_input_type=float | str)]
 
 
 class Check(Section):
@@ -60,9 +58,7 @@ def _known(checks: dict[str, Check]) -> dict[str, Check]:
             raise ValueError(f"{name} is a built-in check. Give yours another name.")
         elif built_in[name]["severity"] == "critical":
             raise ValueError(f"{name} cannot be changed: results would be wrong without it.")
-        elif (
-            getattr(check, unused := "max" if "min_value" in built_in[name]["kwargs"] else "min") is not None
-        ):
+        elif getattr(check, unused := "max" if "min_value" in built_in[name]["kwargs"] else "min") is not None:
             raise ValueError(f"{name} has no {unused}. Give {'min' if unused == 'max' else 'max'}.")
     return checks
 

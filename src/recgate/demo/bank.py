@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from recgate.arrays import Flags, Ints
 from recgate.demo.customers import AGE_BANDS, REGIONS, Customers
-from recgate.demo.products import PRODUCTS
+from recgate.demo.products import FEES, PRODUCTS
 
 MONTHS = np.arange("2024-01", "2025-01", dtype="datetime64[M]")
 CUTOFF = np.datetime64("2024-11")
@@ -28,13 +28,13 @@ def write(folder: Path, customers: int = 800_000, seed: int = 0) -> Customers:
     (folder / "recgate.yaml").write_bytes(files("recgate.demo").joinpath("recgate.yaml").read_bytes())
     rows = ["product,category,provider", *(f"{p.name},{p.category},{p.provider}" for p in PRODUCTS)]
     (folder / "products.csv").write_text("\n".join(rows) + "\n", encoding="utf-8")
-    tables = {"customers": [_customers(people)], "eligible": _eligible(people)}
     with ThreadPoolExecutor(2) as pool:
-        jobs = [pool.submit(_save, folder / f"{name}.parquet", parts) for name, parts in tables.items()]
+        jobs = [pool.submit(_save, folder / "eligible.parquet", _eligible(people))]
         for month in MONTHS:
             if month == CUTOFF:
-                jobs.append(pool.submit(_save, folder / "rules.parquet", _rules(people, people.held.copy())))
+                jobs.append(pool.submit(_save, folder / "rules.parquet", _rule_rows(people, people.held.copy())))
             jobs.append(pool.submit(_save, folder / f"logs/{month}.parquet", [_month(people, month, rng)]))
+    _save(folder / "customers.parquet", [_customers(people)])
     for job in jobs:
         job.result()
     return people
@@ -71,6 +71,7 @@ def _customers(people: Customers) -> pa.Table:
             "customer_id": _ids(np.arange(len(people.region))),
             "region": _labels(people.region, REGIONS),
             "age_band": _labels(people.age_band, AGE_BANDS),
+            "fees_before": np.einsum("ij,j->i", people.held, FEES),
         }
     )
 
@@ -83,18 +84,24 @@ def _eligible(people: Customers) -> Iterator[pa.Table]:
         yield pa.table({"user_id": _ids(start + who), "item_id": _labels(what, _NAMES)})
 
 
-def _rules(people: Customers, held: Flags) -> Iterator[pa.Table]:
+def rules(people: Customers, held: Flags) -> Ints:
     """The old rules: the five best sellers of the customer's age band that they may have and do not."""
-    sales = np.array([held[people.age_band == band].sum(axis=0) for band in range(len(AGE_BANDS))])
-    best_first = np.argsort(-sales, kind="stable")
-    for start in range(0, len(held), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        offers = best_first[people.age_band[block]]
-        allowed = np.take_along_axis(people.eligible[block] & ~held[block], offers, axis=1)
-        rank = allowed.cumsum(axis=1, dtype=np.int32)
-        listed = allowed & (rank <= 5)
-        who, what = _ids(start + np.nonzero(listed)[0]), _labels(offers[listed], _NAMES)
-        yield pa.table({"user_id": who, "item_id": what, "rank": rank[listed]})
+    lists = np.full((len(held), 5), -1, np.int8)
+    for band in range(len(AGE_BANDS)):
+        who = np.flatnonzero(people.age_band == band)
+        best_first = np.argsort(-held[who].sum(axis=0), kind="stable")
+        allowed = (people.eligible[who] & ~held[who])[:, best_first]
+        rank = allowed.cumsum(axis=1, dtype=np.int8)
+        rows, columns = np.nonzero(allowed & (rank <= 5))
+        lists[who[rows], rank[rows, columns] - 1] = best_first[columns]
+    return lists
+
+
+def _rule_rows(people: Customers, held: Flags) -> Iterator[pa.Table]:
+    lists = rules(people, held)
+    who, place = np.nonzero(lists >= 0)
+    rank = place.astype(np.int32) + 1
+    yield pa.table({"user_id": _ids(who), "item_id": _labels(lists[who, place], _NAMES), "rank": rank})
 
 
 def _ids(numbers: Ints) -> Ints:

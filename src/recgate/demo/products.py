@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 
 @dataclass(frozen=True)
 class Product:
@@ -64,3 +66,4 @@ PRODUCTS = (
     Product("pension_plan", "investments", "fund_manager", 3, 50, 140, ("bond_fund",), 0, (18, 64)),
     Product("annuity", "investments", "life_insurer", 2, 68, 300, ("health_cover",), 0, (55, 99)),
 )
+FEES = np.array([product.fee for product in PRODUCTS], np.int32)

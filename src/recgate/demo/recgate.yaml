@@ -46,3 +46,15 @@ gate:
     - {metric: coverage@5, min: 0.5}              # half the products are offered to someone
     - {metric: diversity@5, min: 0.6}             # at most 4 in 10 pairs in a list share a category
     - {metric: ndcg@5, by: region, max_drop: 5%}  # no region pays for the others' gain
+
+ab:                               # the online test of the promoted models
+  data: {path: outcomes/*.parquet, columns: {user_id: customer_id, arm: variant}}
+  metrics:                        # rate, baseline and sd are rough figures for the plan
+    ctr: {ratio: [clicks, impressions], baseline: 0.03, sd: 0.1}
+    conversion: {ratio: [purchases, impressions]}
+    revenue: {mean: fees, covariate: fees_before}
+    opt_out: {mean: opted_out, better: lower, rate: 1%}
+  primary: ctr
+  guardrails: [{metric: opt_out, max_rise: 0.5pp}]
+  lift: 5%                        # the smallest gain worth finding
+  planned_days: 28

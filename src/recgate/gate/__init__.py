@@ -34,13 +34,9 @@ class Evidence:
 
     def key(self, candidate: str) -> str:
         """Equal for two nights that put the same question to the same numbers."""
-        names = [
-            Measure.parse(text).name for text in (self.gate.metric, *(r.metric for r in self.gate.guardrails))
-        ]
+        names = [Measure.parse(text).name for text in (self.gate.metric, *(r.metric for r in self.gate.guardrails))]
         sides = [self.models[name] for name in (candidate, self.champion)]
-        numbers = [
-            s.per_user.get(n, s.whole_run.get(n)) for s in sides if isinstance(s, Measurements) for n in names
-        ]
+        numbers = [s.per_user.get(n, s.whole_run.get(n)) for s in sides if isinstance(s, Measurements) for n in names]
         groups = [self.slices[rail.by].codes for rail in self.gate.guardrails if rail.by]
         return digest(self.gate.model_dump_json(exclude={"champion"}), *numbers, *groups)
 
@@ -74,17 +70,13 @@ def decide(evidence: Evidence, looks: Mapping[str, int]) -> dict[str, Decision]:
             decisions[name] = replace(decisions[name], place=place)
         else:
             full = f"It passed, but max_arms is {arms} and {', '.join(passed[:arms])} did better."
-            decisions[name] = replace(
-                decisions[name], verdict="inconclusive", reasons=(full, *decisions[name].reasons)
-            )
+            decisions[name] = replace(decisions[name], verdict="inconclusive", reasons=(full, *decisions[name].reasons))
     return decisions
 
 
 def promoted(decisions: Mapping[str, Decision]) -> list[str]:
     """Best first."""
-    return [
-        name for _, name in sorted((d.place, name) for name, d in decisions.items() if d.place is not None)
-    ]
+    return [name for _, name in sorted((d.place, name) for name, d in decisions.items() if d.place is not None)]
 
 
 def _decide(evidence: Evidence, name: str, looks: Mapping[str, int]) -> Decision:
@@ -94,9 +86,7 @@ def _decide(evidence: Evidence, name: str, looks: Mapping[str, int]) -> Decision
     if name == evidence.champion:
         return Decision("champion", ("The model that the others must beat.",))
     if isinstance(theirs, str):
-        return Decision(
-            "inconclusive", (f"The champion, {evidence.champion}, is invalid, so nobody is promoted.",)
-        )
+        return Decision("inconclusive", (f"The champion, {evidence.champion}, is invalid, so nobody is promoted.",))
     look, count = looks[name], len(evidence.candidates)
     trial = Trial(ours, theirs, evidence.slices, gate, spend(gate.alpha, look, count))
     primary, change = trial.superiority()
@@ -109,14 +99,10 @@ def _decide(evidence: Evidence, name: str, looks: Mapping[str, int]) -> Decision
         verdict, reasons = "inconclusive", [few]
     elif verdict == "inconclusive":
         needs = [
-            rule.users_needed(spend(gate.alpha, look + 1, count))
-            for rule in rules
-            if rule.outcome == Outcome.OPEN
+            rule.users_needed(spend(gate.alpha, look + 1, count)) for rule in rules if rule.outcome == Outcome.OPEN
         ]
         if needed := max(filter(None, needs), default=0):
-            reasons.append(
-                f"About {float(f'{needed:.2g}'):,.0f} users would settle it; there are {primary.users:,}."
-            )
+            reasons.append(f"About {float(f'{needed:.2g}'):,.0f} users would settle it; there are {primary.users:,}.")
     elif verdict == "promote" and evidence.stale:
         verdict, reasons = "inconclusive", [evidence.stale, *reasons]
     return Decision(verdict, tuple(reasons), rules, change, look, trial.alpha)

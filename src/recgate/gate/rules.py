@@ -29,7 +29,7 @@ class Rule:
 
     def users_needed(self, alpha: float) -> int | None:
         """How many would settle it four times in five, if the slack is what it seems."""
-        if not self.slack.value or not math.isfinite(self.slack.se):
+        if not self.slack.value or not math.isfinite(self.slack.value + self.slack.se):
             return None
         width = inference.critical(alpha) + inference.critical(1 - POWER)
         return math.ceil(self.users * (width * self.slack.se / self.slack.value) ** 2)
@@ -86,9 +86,7 @@ class Trial:
         found = f"it is {values[0]:.4g}" + f", the champion's {values[1]:.4g}" * isinstance(bound, Amount)
         if measure.metric.whole_run:
             return _as_measured(name, demand, found, float(_slack(values[0], values[1], bound, sign)))
-        slack = _slack(
-            self.candidate.per_user[measure.name], self.champion.per_user[measure.name], bound, sign
-        )
+        slack = _slack(self.candidate.per_user[measure.name], self.champion.per_user[measure.name], bound, sign)
         if by:
             return self._in_groups(f"{name} by {by}", f"{demand} in each {by}", slack, by)
         estimate = inference.mean(slack)
@@ -97,9 +95,7 @@ class Trial:
     def _in_groups(self, name: str, demand: str, slack: Floats, by: str) -> Rule:
         """Every group must be shown to hold; that one is shown broken is corrected for their number."""
         feature, least = self.slices[by], self.gate.min_slice_users
-        means = zip(
-            feature.labels, inference.group_means(slack, feature.codes, len(feature.labels)), strict=True
-        )
+        means = zip(feature.labels, inference.group_means(slack, feature.codes, len(feature.labels)), strict=True)
         groups = {label: (users, estimate) for label, (users, estimate) in means if users}
         judged = {label: estimate for label, (users, estimate) in groups.items() if users >= least}
         harm = inference.holm([e.p / 2 if e.value < 0 else 1 for e in judged.values()])

@@ -42,9 +42,7 @@ def estimate(con: Connection, present: list[str], top: int, end: datetime) -> At
         if rows["clicks"].any():
             curve, errors = _fit(*(csr_array((rows[name] * 1.0, cells)) for name in ("shown", "clicks")))
             if (known := int(np.argmin(np.append(errors <= MAX_ERROR, False)))) > 1:
-                return Attention(
-                    tuple(curve[:known].tolist()), tuple((curve * errors)[:known].tolist()), source
-                )
+                return Attention(tuple(curve[:known].tolist()), tuple((curve * errors)[:known].tolist()), source)
         reasons.append(f"The {sources[source]} rows have too few clicks to compare positions by.")
     reason = " ".join(reasons) or "No column marks shuffled lists (randomized) or a past test (arm)."
     return f"Attention by position is unknown. {reason} Shuffle some lists, or set impressions.attention."

@@ -62,9 +62,7 @@ def ndcg_exp(top: Top) -> Floats:
     """NDCG with the gain 2^relevance - 1."""
     # Each user's gains are divided by 2^(their top grade), which cancels, so that a large grade cannot overflow.
     highest = top.truth.ideal[2][top.truth.relevance.indptr[:-1]]
-    return _normalised(
-        top, lambda rows, grades: np.exp2(grades - highest[rows]) * -np.expm1(-np.log(2) * grades)
-    )
+    return _normalised(top, lambda rows, grades: np.exp2(grades - highest[rows]) * -np.expm1(-np.log(2) * grades))
 
 
 @metric(needs="history")

@@ -10,7 +10,7 @@ from recgate.errors import ConfigError, suggest
 from recgate.metrics.top import Top
 from recgate.plugins import load_object
 
-Need = Literal["history", "catalogue", "categories", "providers", "ratings", "impressions"]
+Need = Literal["history", "catalogue", "likeness", "categories", "providers", "ratings", "impressions"]
 Function = TypeVar("Function", bound=Callable[[Top], Any])
 MAX_K = 10_000
 

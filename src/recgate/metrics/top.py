@@ -27,7 +27,7 @@ class Truth:
     @cached_property
     def counts(self) -> Ints:
         """Each user's number of relevant items, which is at least 1."""
-        return np.diff(np.append(0, np.cumsum(self.relevance.data > 0))[self.relevance.indptr])
+        return np.diff(np.append(0, np.cumsum(self.relevance.data > 0)).take(self.relevance.indptr))
 
     @cached_property
     def ideal(self) -> tuple[Ints, Ints, Floats]:
@@ -85,9 +85,7 @@ class Top:
         return int(self.items.shape[1])
 
     def cut(self, k: int) -> "Top":
-        return (
-            self if k >= self.k else replace(self, items=np.ascontiguousarray(self.items[:, :k]), whole=self)
-        )
+        return self if k >= self.k else replace(self, items=np.ascontiguousarray(self.items[:, :k]), whole=self)
 
     @cached_property
     def gains(self) -> Floats:
@@ -125,7 +123,7 @@ class Top:
 
     def list_mean(self, by_item: Floats | Flags) -> Floats:
         """Each list's mean of one value an item; NaN for a user without a list."""
-        totals = np.append(by_item, 0.0).take(self.items) @ np.ones(self.k)
+        totals: Floats = np.append(by_item, 0.0).take(self.items) @ np.ones(self.k)
         return totals / np.where(self.lengths, self.lengths, np.nan)
 
     def incidence(self) -> csr_array:

@@ -32,9 +32,7 @@ class ALS(Recipe):
         from threadpoolctl import threadpool_limits
 
         matrix, (users, items) = history.matrix, history.matrix.shape
-        confidence = csr_matrix(
-            (1 + self.alpha * strength(matrix.data), matrix.indices, matrix.indptr), matrix.shape
-        )
+        confidence = csr_matrix((1 + self.alpha * strength(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
         penalty = self.regularization or min(50, history.item_users.max() ** 0.5)
         sample = min(users, _USERS_AN_ITEM * items)
         rng = np.random.default_rng(history.seed)
@@ -52,9 +50,7 @@ class ALS(Recipe):
                 return Vectors(model.user_factors, model.item_factors)
             model.fit(confidence[rng.choice(users, sample, replace=False)], show_progress=False)
             note = f"Item vectors come from a sample of {sample:,} of the {users:,} users."
-            return Vectors(
-                model.recalculate_user(np.arange(users), confidence), model.item_factors, notes=(note,)
-            )
+            return Vectors(model.recalculate_user(np.arange(users), confidence), model.item_factors, notes=(note,))
 
 
 def default_factors(history: History) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from recgate.arrays import pairs
-from recgate.errors import ModelError
+from recgate.errors import DataError, ModelError
 from recgate.history import Events, History
 from recgate.ids import Ids
 from recgate.models.python import fitted
@@ -20,7 +20,13 @@ def check_model(make: Callable[[], Any], history: History | None = None) -> None
 
     The default history is synthetic, has no features, and holds one item that nobody has had.
     """
-    history = history or _synthetic()
+    try:
+        _check(make, history or _synthetic())
+    except DataError as error:
+        raise ModelError(str(error)) from None
+
+
+def _check(make: Callable[[], Any], history: History) -> None:
     users = np.arange(len(history.users))
     ties = Ties.of("random", history.users.keys, history.items.keys, 0)
     offer = Offer(np.ones(len(history.items), np.bool_), ties, history.matrix)
@@ -29,13 +35,9 @@ def check_model(make: Callable[[], Any], history: History | None = None) -> None
     if (lists < 0).all():
         raise ModelError("The model recommends nothing that its users have not had already.")
     if not np.array_equal(rank(model, users[::-3], offer, 5), lists[::-3]):
-        raise ModelError(
-            "A user's list depends on who else is asked. Index by the user numbers that you are given."
-        )
+        raise ModelError("A user's list depends on who else is asked. Index by the user numbers that you are given.")
     if not np.array_equal(rank(fitted(make(), history), users, offer, 5), lists):
-        raise ModelError(
-            "Two fits on the same history give different lists. Seed the model with history.seed."
-        )
+        raise ModelError("Two fits on the same history give different lists. Seed the model with history.seed.")
     if model.predict:
         model.predict(users, np.zeros_like(users))
 
@@ -46,9 +48,5 @@ def _synthetic(users: int = 120, items: int = 40, rows: int = 900) -> History:
     what = ((who % 4 * 10 + rng.geometric(0.2, rows)) % (items - 1)).astype(np.int32)
     times = np.datetime64("2024-01-01", "us") + np.arange(rows) * np.timedelta64(1, "h")
     events = Events(who, what, times, rng.integers(1, 4, rows).astype(np.float32))
-    names = (
-        Ids.of([f"{letter}{n:03}" for n in range(size)]) for letter, size in (("u", users), ("i", items))
-    )
-    return History(
-        pairs(who, what, (users, items), events.relevance), next(names), next(names), cutoff, lambda: events
-    )
+    names = (Ids.of([f"{letter}{n:03}" for n in range(size)]) for letter, size in (("u", users), ("i", items)))
+    return History(pairs(who, what, (users, items), events.relevance), next(names), next(names), cutoff, lambda: events)

@@ -31,11 +31,7 @@ class Embeddings(External):
                 f"{items.made_at or 'no date'}. Give both halves of a snapshot the same generated_at."
             )
         by_name = len(users.columns) > 1 and set(users.columns) == set(items.columns)
-        vectors = (
-            items.vectors[:, [items.columns.index(name) for name in users.columns]]
-            if by_name
-            else items.vectors
-        )
+        vectors = items.vectors[:, [items.columns.index(name) for name in users.columns]] if by_name else items.vectors
         made_at = users.made_at or self.declared(history)
         return Vectors(
             users.vectors, vectors, users.known, items.known, made_at=made_at, notes=users.notes + items.notes

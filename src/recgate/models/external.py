@@ -63,8 +63,6 @@ def snapshot(con: Connection, name: str, relation: str, history: History) -> dat
             f"No snapshot was generated before the cut-off, {history.cutoff:%Y-%m-%d %H:%M}, so each may have "
             "seen the test window. Keep older snapshots, or move the cut-off."
         )
-    con.execute(
-        f"create temp view {name} as from {relation} where epoch_us(generated_at) = {newest['stamp']}"
-    )
+    con.execute(f"create temp view {name} as from {relation} where epoch_us(generated_at) = {newest['stamp']}")
     made_at: datetime = newest["made_at"]
     return made_at

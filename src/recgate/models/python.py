@@ -40,9 +40,7 @@ class Python(Recipe):
 def fitted(instance: Any, history: History) -> Model:
     """Fit a user's object on a copy of the matrix, which it may change, and wrap its answers in checks."""
     if not any(hasattr(instance, method) for method in ("vectors", "score", "recommend")):
-        raise ModelError(
-            f"{type(instance).__name__} needs a method vectors(), score(users) or recommend(users, k)."
-        )
+        raise ModelError(f"{type(instance).__name__} needs a method vectors(), score(users) or recommend(users, k).")
     instance.fit(replace(history, matrix=history.matrix.copy()))
     shape = history.matrix.shape
 
@@ -57,15 +55,11 @@ def fitted(instance: Any, history: History) -> Model:
         users, items = (np.asarray(side) for side in instance.vectors())
         check_vectors(users, items)
         if (len(users), len(items)) != shape:
-            raise ModelError(
-                f"vectors gave {len(users)} user and {len(items)} item rows; the history is {shape}."
-            )
+            raise ModelError(f"vectors gave {len(users)} user and {len(items)} item rows; the history is {shape}.")
         return Vectors(users, items, predict=rates)
     if hasattr(instance, "score"):
         return Scorer(lambda users: instance.score(users.copy()), thread_safe=False, predict=rates)
-    return Recommender(
-        lambda users, k: _rows(instance.recommend(users.copy(), k), users, history), predict=rates
-    )
+    return Recommender(lambda users, k: _rows(instance.recommend(users.copy(), k), users, history), predict=rates)
 
 
 def _rows(lists: Any, users: Ints, history: History) -> Rows:
@@ -80,9 +74,7 @@ def _rows(lists: Any, users: Ints, history: History) -> Rows:
         )
     size = len(history.items)
     if len(items) and (items.dtype.kind not in "iu" or items.min() < -1 or items.max() >= size):
-        raise ModelError(
-            f"recommend must give item numbers from 0 to {size - 1}, or -1 to pad; not ids or scores."
-        )
+        raise ModelError(f"recommend must give item numbers from 0 to {size - 1}, or -1 to pad; not ids or scores.")
     listed = np.flatnonzero(items >= 0)
     rows = Rows(np.repeat(users, lengths)[listed], items[listed].astype(np.int32), -listed.astype(np.float64))
     if twice := repeated(rows, size):

@@ -104,9 +104,7 @@ def _answer(recipe: Recipe, split: Split, k: int, dated: bool) -> Answer:
 
 def _check_date(made_at: datetime | None, cutoff: datetime) -> None:
     if made_at is None:
-        raise ModelError(
-            "It does not say what it was trained on. Add trained_until, or a generated_at column."
-        )
+        raise ModelError("It does not say what it was trained on. Add trained_until, or a generated_at column.")
     if made_at > cutoff:
         raise Leak(
             f"It has seen the test window: it was trained until {made_at:%Y-%m-%d %H:%M}, and the test starts "

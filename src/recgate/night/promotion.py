@@ -83,9 +83,7 @@ def _version(
         try:
             serving = refit(recipe, everything, k)
         except (Exception, SystemExit) as error:
-            raise ModelError(
-                f"{name} passed, but refitting it on the whole log failed: {explain(error)}"
-            ) from error
+            raise ModelError(f"{name} passed, but refitting it on the whole log failed: {explain(error)}") from error
         version = registry.register(store, name, run_id, served.save(store, run_id, serving), inputs)
     store.client.set_tag(run_id, "version", str(version.number))
     return version

@@ -104,9 +104,7 @@ class Evaluation:
         """By model, slice and per-user metric."""
         return {
             name: {
-                by: {
-                    metric: own.measurements.by_group(metric, feature) for metric in own.measurements.per_user
-                }
+                by: {metric: own.measurements.by_group(metric, feature) for metric in own.measurements.per_user}
                 for by, feature in self.population.slices.items()
             }
             for name, own in self.scores.items()
@@ -114,19 +112,13 @@ class Evaluation:
 
     @cached_property
     def evidence(self) -> Evidence:
-        models = {
-            name: m.reason if isinstance(m, Failure) else m.measurements for name, m in self.models.items()
-        }
-        return Evidence(
-            self.yardstick.gate, self.roster.champion, models, self.population.slices, self._stale()
-        )
+        models = {name: m.reason if isinstance(m, Failure) else m.measurements for name, m in self.models.items()}
+        return Evidence(self.yardstick.gate, self.roster.champion, models, self.population.slices, self._stale())
 
     @property
     def findings(self) -> list[Finding]:
         """The log's checks and the latest window's, and those that failed in earlier windows."""
-        earlier = [
-            finding for each in self.rounds[:-1] for finding in each.accounts.findings if not finding.passed
-        ]
+        earlier = [finding for each in self.rounds[:-1] for finding in each.accounts.findings if not finding.passed]
         return list(dict.fromkeys([*self.log.findings, *earlier, *self.rounds[-1].accounts.findings]))
 
     @property
@@ -137,12 +129,7 @@ class Evaluation:
         max_age = self.config.gate.max_age
         for each in self.rounds:
             found, cutoff = each.models[self.roster.champion], each.accounts.window.cutoff
-            if (
-                isinstance(found, Scores)
-                and found.made_at
-                and cutoff
-                and found.made_at < max_age.before(cutoff)
-            ):
+            if isinstance(found, Scores) and found.made_at and cutoff and found.made_at < max_age.before(cutoff):
                 return (
                     f"The champion's snapshot of {found.made_at:%Y-%m-%d} is more than {max_age} old at the cut-off, "
                     f"{cutoff:%Y-%m-%d}, so a win may only show its age. Give a newer snapshot."
@@ -198,8 +185,4 @@ class Night:
     def failed(self) -> list[str]:
         """Models that need a person: those that broke, and a champion that is invalid for any reason."""
         champion, models = self.evaluation.roster.champion, self.evaluation.models
-        return [
-            n
-            for n, found in models.items()
-            if isinstance(found, Failure) and (n == champion or not found.leak)
-        ]
+        return [n for n, found in models.items() if isinstance(found, Failure) and (n == champion or not found.leak)]

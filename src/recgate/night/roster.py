@@ -48,9 +48,7 @@ def roster(config: Config, reigning: Reigning | None) -> Roster:
     if reigning and (recipe is None or recipe.identity() != reigning.recipe.identity()):
         name, recipe = title if recipe is None else f"{title}-v{reigning.version}", reigning.recipe
     assert recipe is not None
-    return Roster(
-        name, title, {name: recipe} | {other: r for other, r in config.models.items() if other != name}
-    )
+    return Roster(name, title, {name: recipe} | {other: r for other, r in config.models.items() if other != name})
 
 
 @dataclass(frozen=True)
@@ -71,15 +69,11 @@ def yardstick(config: Config) -> Yardstick:
     listed = [parse(text) for text in config.metrics or defaults]
     primary, rails = parse(config.gate.metric), [parse(rail.metric) for rail in config.gate.guardrails]
     if primary.metric.whole_run or primary.sampled:
-        why = (
-            "sampling can reverse the order of models" if primary.sampled else "it has no value for each user"
-        )
+        why = "sampling can reverse the order of models" if primary.sampled else "it has no value for each user"
         raise ConfigError(f"gate.metric cannot be {primary.name}: {why}. Use it in a guardrail.")
     for rail, measure in zip(config.gate.guardrails, rails, strict=True):
         if rail.by and measure.metric.whole_run:
-            raise ConfigError(
-                f"{measure.name} is one number for the whole run. Remove by from its guardrail."
-            )
+            raise ConfigError(f"{measure.name} is one number for the whole run. Remove by from its guardrail.")
     measures = [*listed, primary, *rails]
     if config.split.negatives:
         measures += [each.among_negatives() for each in measures if each.metric.counts_hits]
@@ -90,9 +84,6 @@ def yardstick(config: Config) -> Yardstick:
         "impressions": (config.impressions, "an impressions table"),
     }
     check_needs(measures, {need: advice for need, (there, advice) in have.items() if not there})
-    named = [
-        rail.model_copy(update={"metric": m.name})
-        for rail, m in zip(config.gate.guardrails, rails, strict=True)
-    ]
+    named = [rail.model_copy(update={"metric": m.name}) for rail, m in zip(config.gate.guardrails, rails, strict=True)]
     gate = config.gate.model_copy(update={"metric": primary.name, "guardrails": named})
     return Yardstick(tuple(distinct(measures)), primary, gate)

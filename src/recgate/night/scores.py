@@ -50,9 +50,7 @@ def check(yardstick: Yardstick, split: Split) -> None:
     if split.context.providers is None:
         lacking["providers"] = "a provider column in the items table"
     if split.impressions and split.impressions.reason:
-        lacking["impressions"] = (
-            f"clicks corrected for position. {split.impressions.reason.removesuffix('.')}"
-        )
+        lacking["impressions"] = f"clicks corrected for position. {split.impressions.reason.removesuffix('.')}"
     check_needs(yardstick.measures, lacking)
 
 
@@ -62,16 +60,9 @@ def score(answer: Answer, split: Split, yardstick: Yardstick) -> Scores:
     unasked += [f"debiased_dcg@{primary.k}"] * (split.truth.clicks is not None)
     unasked += [f"gini@{primary.k}"] * (split.impressions is not None)
     measures = distinct([*yardstick.measures, *map(Measure.parse, unasked)])
-    measurements = measure(
-        top, measures, None if answer.sampled is None else replace(top, items=answer.sampled)
-    )
-    steps = [
-        replace(primary, k=k) for k in sorted({1, 2, 3, 5, 10, 20, 50, 100, primary.k, top.k}) if k <= top.k
-    ]
-    curve = (
-        measure(top, [step for step in steps if step.name not in measurements.values]).values
-        | measurements.values
-    )
+    measurements = measure(top, measures, None if answer.sampled is None else replace(top, items=answer.sampled))
+    steps = [replace(primary, k=k) for k in sorted({1, 2, 3, 5, 10, 20, 50, 100, primary.k, top.k}) if k <= top.k]
+    curve = measure(top, [step for step in steps if step.name not in measurements.values]).values | measurements.values
     shown, notes = top.cut(primary.k), answer.notes
     if answer.predictions is not None and (missing := int(np.isnan(answer.predictions).sum())):
         notes += (f"{missing:,} of {len(answer.predictions):,} test pairs have no predicted rating.",)
@@ -83,9 +74,7 @@ def score(answer: Answer, split: Split, yardstick: Yardstick) -> Scores:
         {step.k: curve[step.name] for step in steps},
         _exposure_curve(shown),
         tuple(ProviderShare(name, float(exposure), float(relevant)) for name, exposure, relevant in shares),
-        impressions.value(impressions.users, answer.shown)
-        if impressions and answer.shown is not None
-        else None,
+        impressions.value(impressions.users, answer.shown) if impressions and answer.shown is not None else None,
         answer.made_at,
         notes,
         answer.seconds,
@@ -96,9 +85,7 @@ def _exposure_curve(top: Top) -> tuple[float, ...]:
     catalogue = top.context.catalogue
     exposure = top.exposure[catalogue][np.argsort(-top.context.item_users[catalogue], kind="stable")]
     shares = np.append(0, np.cumsum(exposure)) / exposure.sum()
-    return tuple(
-        shares[np.linspace(0, len(exposure), min(len(exposure), 200) + 1).round().astype(int)].tolist()
-    )
+    return tuple(shares[np.linspace(0, len(exposure), min(len(exposure), 200) + 1).round().astype(int)].tolist())
 
 
 @dataclass(frozen=True)
@@ -132,16 +119,10 @@ class Population:
             return windows[0]
         parts = [window.measurements for window in windows]
         names = [name for name in parts[-1].order if all(name in part.order for part in parts)]
-        per_user = {
-            n: self._mean([part.per_user[n] for part in parts]) for n in names if n in parts[0].per_user
-        }
-        whole_run = {
-            n: float(np.mean([part.whole_run[n] for part in parts])) for n in names if n not in per_user
-        }
+        per_user = {n: self._mean([part.per_user[n] for part in parts]) for n in names if n in parts[0].per_user}
+        whole_run = {n: float(np.mean([part.whole_run[n] for part in parts])) for n in names if n not in per_user}
         measurements = Measurements(per_user, whole_run, tuple(names))
-        return replace(
-            windows[-1], measurements=measurements, seconds=sum(window.seconds for window in windows)
-        )
+        return replace(windows[-1], measurements=measurements, seconds=sum(window.seconds for window in windows))
 
     def _mean(self, windows: Sequence[Floats]) -> Floats:
         totals, counts = np.zeros((2, len(self.users)))

@@ -28,7 +28,5 @@ def refit(recipe: Recipe, past: Past, k: int) -> Serving:
     lists = Ranker.fit(recipe, past).lists(users, past.offer, k)
     unanswered = users[lists[:, 0] < 0]
     lists[unanswered] = past.popular(unanswered, k)
-    stranger = rank(
-        by_count(history.item_users, 1), users[:1], replace(past.offer, seen=None, eligible=None), k
-    )
+    stranger = rank(by_count(history.item_users, 1), users[:1], replace(past.offer, seen=None, eligible=None), k)
     return Serving(history.users, history.items, np.vstack([lists, stranger]))

@@ -18,9 +18,7 @@ def document(night: Night) -> dict[str, object]:
         "mlflow_run_id": night.run_id,
         "models": {name: _model(night, name) for name in night.decisions},
         "log": {"rows_read": log.rows_read, "dropped": log.dropped, "fingerprint": log.fingerprint},
-        "windows": [
-            {k: v for k, v in vars(each.accounts).items() if k != "findings"} for each in evaluation.rounds
-        ],
+        "windows": [{k: v for k, v in vars(each.accounts).items() if k != "findings"} for each in evaluation.rounds],
         "warnings": [str(finding) for finding in evaluation.findings if not finding.passed],
         "notes": evaluation.notes,
         "plan": night.plan,
@@ -44,9 +42,7 @@ def _model(night: Night, name: str) -> dict[str, object]:
     if scores := evaluation.scores.get(name):
         found |= {
             "intervals": {metric: mean.interval() for metric, mean in scores.measurements.estimates.items()},
-            "slices": {
-                by: {m: s.document() for m, s in own.items()} for by, own in evaluation.sliced[name].items()
-            },
+            "slices": {by: {m: s.document() for m, s in own.items()} for by, own in evaluation.sliced[name].items()},
             "windows": _by_window(evaluation, name),
             "providers": scores.providers,
             "off_policy": scores.off_policy,
@@ -68,13 +64,9 @@ def protocol(evaluation: Evaluation) -> list[str]:
     if window.cutoff:
         split += f", testing from {window.cutoff:%Y-%m-%d %H:%M} to {window.until:%Y-%m-%d %H:%M %Z}"
     rows = {"history": accounts.history_rows, "test": accounts.test_rows * (kind != "fixed")}
-    rows |= {"after the window": accounts.later_rows} | {
-        f"dropped ({why})": n for why, n in log.dropped.items()
-    }
+    rows |= {"after the window": accounts.later_rows} | {f"dropped ({why})": n for why, n in log.dropped.items()}
     lines = [
-        split
-        + f", the latest of {count} windows" * (count > 1)
-        + f"; {accounts.catalogue:,} items in the catalogue.",
+        split + f", the latest of {count} windows" * (count > 1) + f"; {accounts.catalogue:,} items in the catalogue.",
         f"Rows: {log.rows_read:,} read = {_counts(rows, ' + ')}.",
         f"Users: {accounts.users:,} evaluated"
         + f"; left out: {_counts(accounts.left_out, ', ')}" * bool(accounts.left_out)
@@ -82,9 +74,7 @@ def protocol(evaluation: Evaluation) -> list[str]:
     ]
     if accounts.seen_pairs:
         share = accounts.seen_pairs / accounts.relevant_pairs
-        lines.append(
-            f"Excluding seen items removed {accounts.seen_pairs:,} relevant test pairs ({share:.1%})."
-        )
+        lines.append(f"Excluding seen items removed {accounts.seen_pairs:,} relevant test pairs ({share:.1%}).")
     return lines
 
 
@@ -116,10 +106,7 @@ def show(night: Night) -> None:
     every = dict.fromkeys(metric for own in metrics.values() for metric in own)
     rows = [[metric, *(number(metrics.get(name, {}).get(metric)) for name in names)] for metric in every]
     for each in evaluation.rounds if len(evaluation.rounds) > 1 else ():
-        own = [
-            m.measurements.values[primary] if isinstance(m := each.models[name], Scores) else None
-            for name in names
-        ]
+        own = [m.measurements.values[primary] if isinstance(m := each.models[name], Scores) else None for name in names]
         rows.append([f"{primary} from {each.accounts.window.cutoff:%Y-%m-%d}", *map(number, own)])
     rows.append(
         [

@@ -36,11 +36,7 @@ def top_k(
     if exclude is not None and (exclude := csr_array(exclude)).shape != shape:
         raise DataError(f"exclude has the shape {exclude.shape}; it must be users x items, {shape}.")
     # The kernel trusts these indices.
-    if (
-        exclude is not None
-        and exclude.nnz
-        and exclude.indices.view(f"u{exclude.indices.itemsize}").max() >= shape[1]
-    ):
+    if exclude is not None and exclude.nnz and exclude.indices.view(f"u{exclude.indices.itemsize}").max() >= shape[1]:
         raise DataError(f"exclude holds an item number outside 0 to {shape[1] - 1}.")
     keys = (np.arange(size, dtype=np.uint64) for size in shape)
     offer = Offer(np.ones(shape[1], np.bool_), Ties.of(ties, next(keys), next(keys), seed), exclude)

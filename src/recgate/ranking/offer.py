@@ -1,7 +1,7 @@
 """What may be shown to whom, and in which order equal scores stand."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -14,10 +14,11 @@ TieRule = Literal["random", "first", "last"]
 
 def scramble(keys: Keys, seed: int) -> Keys:
     """SplitMix64's finaliser (Steele, Lea and Flood, 2014), over keys offset by the seed."""
-    mixed = keys + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    mixed: Keys = keys + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
-    return mixed ^ mixed >> np.uint64(31)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,14 @@ class Ties:
         """From each id's hash. For `first` and `last`, items must be numbered in the order of their ids."""
         if rule == "random":
             return cls(scramble(users, seed) | np.uint64(1), scramble(scramble(items, seed), seed))
-        if rule not in ("first", "last"):
-            raise ConfigError(f"Unknown tie rule {rule!r}. {suggest(rule, ('random', 'first', 'last'))}")
+        cls.check(rule)
         order = np.arange(1, len(items) + 1, dtype=np.uint64)
         return cls(np.ones(len(users), np.uint64), order if rule == "first" else order[::-1])
+
+    @staticmethod
+    def check(rule: str) -> None:
+        if rule not in get_args(TieRule):
+            raise ConfigError(f"Unknown tie rule {rule!r}. {suggest(rule, get_args(TieRule))}")
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class Offer:
     eligible: csr_array | None = None
 
     def in_catalogue(self, items: Ints) -> Flags:
-        return np.append(self.catalogue, False)[np.minimum(items, len(self.catalogue))]
+        return np.append(self.catalogue, False).take(np.minimum(items, len(self.catalogue)))
 
     def has_seen(self, users: Ints, items: Ints) -> Flags:
         return np.zeros(items.shape, np.bool_) if self.seen is None else lookup(self.seen, users, items) != 0

@@ -28,9 +28,7 @@ def by_lists(model: Recommender, users: Ints, offer: Offer, k: int, dropped: Cou
     return lists
 
 
-def _ask(
-    model: Recommender, users: Ints, offer: Offer, asked: int, k: int, dropped: Counter[str]
-) -> tuple[Ints, Ints]:
+def _ask(model: Recommender, users: Ints, offer: Offer, asked: int, k: int, dropped: Counter[str]) -> tuple[Ints, Ints]:
     rows = model.recommend(users, asked)
     line = np.full(len(offer.ties.users), -1, np.int32)
     line[users] = np.arange(len(users))
@@ -48,9 +46,7 @@ def _ask(
     return to_lists(lines[kept], rows.items[kept], rows.scores[kept], lambda: ties, (len(users), k)), given
 
 
-def to_lists(
-    users: Ints, items: Ints, scores: Floats, ties: Callable[[], Ties], shape: tuple[int, int]
-) -> Ints:
+def to_lists(users: Ints, items: Ints, scores: Floats, ties: Callable[[], Ties], shape: tuple[int, int]) -> Ints:
     """Each user's best items, padded with -1. `ties` is only called if two of a user's scores are equal."""
     lists = np.full(shape, -1, np.int32)
     if not len(users):

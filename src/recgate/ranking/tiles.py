@@ -135,9 +135,7 @@ def _precision(*arrays: Floats) -> Any:
 def _norms(vectors: Floats, what: str, numbers: Ints) -> Floats:
     norms: Floats = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64, casting="same_kind"))
     if not np.isfinite(norms).all():
-        raise DataError(
-            f"The vector of {what} number {numbers[~np.isfinite(norms)][0]} holds NaN or infinity."
-        )
+        raise DataError(f"The vector of {what} number {numbers[~np.isfinite(norms)][0]} holds NaN or infinity.")
     return norms
 
 

@@ -88,9 +88,7 @@ class Cells:
             doubt = f"usual <> other and ({self.scan.semicolons} or contains(cell, ','))"
             fix = 'may have a decimal mark or a thousands separator. Set decimal to "." or ",".'
         else:
-            usual, other = (
-                f"as_local_time({text}, '{order}', {_FORMATS})" for order in (r"\3-\2-\1", r"\3-\1-\2")
-            )
+            usual, other = (f"as_local_time({text}, '{order}', {_FORMATS})" for order in (r"\3-\2-\1", r"\3-\1-\2"))
             doubt = r"usual <> other or regexp_matches(cell, '^\s*\d\d?[-/.]\d\d?[-/.]\d\d\b')"
             fix = 'could be more than one date. Set time_format, such as "%d/%m/%Y %H:%M" or "%m/%d/%y".'
         votes = con.execute(f"""

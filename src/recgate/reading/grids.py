@@ -65,9 +65,7 @@ def head(name: str, path: Path, table: Table, wanted: Collection[str] = ()) -> t
     return best, splits[best]
 
 
-def text_grid(
-    name: str, path: Path, table: Table, wanted: Collection[str], copy: Path, rewrite: bool
-) -> Grid:
+def text_grid(name: str, path: Path, table: Table, wanted: Collection[str], copy: Path, rewrite: bool) -> Grid:
     """The layout of a text file, or of `copy` where that had to be written."""
     delimiter, rows = head(name, path, table, wanted)
     above = _title_rows(name, rows, table, wanted)
@@ -89,9 +87,7 @@ def sheet_grid(name: str, path: Path, table: Table, wanted: Collection[str], cop
     try:
         with CalamineWorkbook.from_path(path) as book:
             if table.sheet and table.sheet not in book.sheet_names:
-                raise ConfigError(
-                    f"{name} has no sheet {table.sheet!r}. {suggest(table.sheet, book.sheet_names)}"
-                )
+                raise ConfigError(f"{name} has no sheet {table.sheet!r}. {suggest(table.sheet, book.sheet_names)}")
             titles = [table.sheet] if table.sheet else book.sheet_names
             sheets = {
                 title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
@@ -154,9 +150,7 @@ def _title_rows(name: str, rows: Sequence[Row], table: Table, wanted: Collection
     for number, row in enumerate(rows[:above] if names else (), 1):
         full = len(row) == len(rows[above]) > 2 and "" not in row
         if full and any(str(cell)[0].isdigit() for cell in row):
-            raise DataError(
-                f"{name}, line {number}: data above the header in line {above + 1}. Move it below."
-            )
+            raise DataError(f"{name}, line {number}: data above the header in line {above + 1}. Move it below.")
     return above
 
 
@@ -180,9 +174,7 @@ def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
 @contextmanager
 def _decoded(name: str, path: Path, table: Table) -> Iterator[TextIO]:
     try:
-        with path.open(
-            encoding="utf-8-sig" if table.encoding == "utf-8" else table.encoding, newline=""
-        ) as file:
+        with path.open(encoding="utf-8-sig" if table.encoding == "utf-8" else table.encoding, newline="") as file:
             yield file
     except UnicodeError:
         raise _not_text(name, table) from None

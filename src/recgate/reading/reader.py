@@ -35,9 +35,7 @@ class MissingColumn(DataError):
     """A table lacks a column that is needed."""
 
 
-def read(
-    con: Connection, name: str, source: Source, columns: Sequence[Column], rest: Kind | None = None
-) -> list[str]:
+def read(con: Connection, name: str, source: Source, columns: Sequence[Column], rest: Kind | None = None) -> list[str]:
     """Make `name` a temporary view of `columns`, `_file` and `_row`; return those that the table has.
 
     `rest` brings every other column too, as that kind. The first bad or missing value raises a DataError.
@@ -87,9 +85,7 @@ def _stage(
     con.execute(query("cells"))
     with TemporaryDirectory(prefix="recgate-") as scratch, _plain_errors():
         if source is not table:
-            return _build(
-                con, name, table, [scan_frame(con, _relation(name, "frame"), source)], columns, rest
-            )
+            return _build(con, name, table, [scan_frame(con, _relation(name, "frame"), source)], columns, rest)
         if table.url:
             return _build(con, name, table, [scan_database(table, Path(scratch))], columns, rest)
         names = [file.path for file in (files(table) if only is None else only)]
@@ -172,9 +168,7 @@ def _bind(scan: Scan, table: Table, columns: Sequence[Column], rest: Kind | None
         ]
         for title, count in Counter(name.lower() for name in names).items():
             if count > 1:
-                raise DataError(
-                    f"{file}: the column name {title!r} is repeated, in any letter case. Rename one."
-                )
+                raise DataError(f"{file}: the column name {title!r} is repeated, in any letter case. Rename one.")
         found |= {Column(title, rest, False, True): Cells(scan, place, rest) for title, place in others}
     return found
 
@@ -221,9 +215,7 @@ def _first_fault(con: Connection, staged: str, columns: list[Column], faults: li
         return DataError(f"{where} missing. Fill it in, or remove the row.")
     if column.kind != "time":
         return DataError(f"{where} {value[:80]!r}, which is no finite number. Write it like 1234.5.")
-    return DataError(
-        f"{where} {value[:80]!r}, which is no time. Write it like 2026-11-01 08:30, or set time_format."
-    )
+    return DataError(f"{where} {value[:80]!r}, which is no time. Write it like 2026-11-01 08:30, or set time_format.")
 
 
 @contextmanager
@@ -235,10 +227,7 @@ def _plain_errors() -> Iterator[None]:
     except duckdb.Error as error:
         problem = str(error).partition("\n")[0].split("Error: ", 1)[-1]
         problem = re.sub(r"[^ '\"]*\b[0-9a-f]{32}-", "", problem)  # the scratch folder
-        if (
-            isinstance(error, duckdb.OutOfMemoryException | duckdb.InterruptException)
-            or "No space" in problem
-        ):
+        if isinstance(error, duckdb.OutOfMemoryException | duckdb.InterruptException) or "No space" in problem:
             raise
         if "format specifier" in problem:
             raise ConfigError(f"time_format: {problem}. Write it like %d/%m/%Y %H:%M.") from None

@@ -105,18 +105,12 @@ def _text(names: Sequence[str], paths: Sequence[Path], grid: grids.Grid) -> Scan
             coalesce({_cells(grid.headers)}) is null or ({repeated or "false"}) is true as _blank
         from read_csv({_listed(paths)}, columns = {{{columns}}}, delim = {literal(grid.delimiter)},
             quote = {quote}, escape = {quote}, skip = {grid.skip}, header = false, auto_detect = false)"""
-    return Scan(
-        names, grid.headers, ["VARCHAR"] * len(grid.headers), sql, False, grid.first_row, grid.semicolons
-    )
+    return Scan(names, grid.headers, ["VARCHAR"] * len(grid.headers), sql, False, grid.first_row, grid.semicolons)
 
 
-def _json(
-    con: Connection, names: Sequence[str], paths: Sequence[Path], wanted: Collection[str]
-) -> Iterator[Scan]:
+def _json(con: Connection, names: Sequence[str], paths: Sequence[Path], wanted: Collection[str]) -> Iterator[Scan]:
     keys: list[dict[str, None]] = [{} for _ in paths]
-    shapes = (
-        f"select distinct file_index, json_keys(json) from read_json_objects({_listed(paths)}) order by all"
-    )
+    shapes = f"select distinct file_index, json_keys(json) from read_json_objects({_listed(paths)}) order by all"
     for place, found in con.execute(shapes).fetchall():
         keys[place] |= dict.fromkeys(found or ())
     for headers, places in groupby(range(len(paths)), lambda place: list(keys[place] or wanted)):

@@ -27,9 +27,7 @@ class AnalysisPage:
             role = ", the primary metric" * (metric == self.analysis.primary)
             role += " (lower is better)" * (metric in self.lower)
             if all(r.interval and known(r.interval[0]) for _, r in own):
-                yield forest(
-                    f"Lift in {metric}{role}", "", [(key, r.lift, r.interval) for key, r in own], "lift"
-                )
+                yield forest(f"Lift in {metric}{role}", "", [(key, r.lift, r.interval) for key, r in own], "lift")
             else:
                 rows = [(key, r.diff, r.diff_interval) for key, r in own]
                 yield forest(f"Difference in {metric}{role}", "", rows, "number")
@@ -53,11 +51,7 @@ class AnalysisPage:
             for rules in zip(*(arm.guardrails for arm in self.tested.values()), strict=True)
         ]
         note = "An arm ships only if each is shown to hold. Not shown means that the data cannot tell yet."
-        return (
-            Table("", [Cell("Guardrail"), *map(self.keys.__getitem__, self.tested)], rows, note)
-            if rows
-            else None
-        )
+        return Table("", [Cell("Guardrail"), *map(self.keys.__getitem__, self.tested)], rows, note) if rows else None
 
     def sample_ratio(self) -> Table:
         p, arms = self.analysis.srm_p, self.arms.values()
@@ -69,16 +63,8 @@ class AnalysisPage:
             ],
             [Cell("Planned"), *(Cell.of(self.analysis.shares[name], unit="share") for name in self.arms)],
         ]
-        state = (
-            "do not match the plan, so the test is invalid"
-            if p < SRM_ALPHA
-            else "are consistent with the plan"
-        )
-        note = (
-            f"The arms' sizes {state} (p = {p:.2g}; the limit is {SRM_ALPHA})."
-            if known(p)
-            else "Not checked."
-        )
+        state = "do not match the plan, so the test is invalid" if p < SRM_ALPHA else "are consistent with the plan"
+        note = f"The arms' sizes {state} (p = {p:.2g}; the limit is {SRM_ALPHA})." if known(p) else "Not checked."
         return Table("", [Cell("Arm"), *self.keys.values()], rows, note)
 
     def timeline(self) -> Plot | None:

@@ -44,9 +44,7 @@ class Cell:
         if interval is None or not known(value):
             return cls(text(value, unit))
         bounded = all(map(known, interval))
-        return cls(
-            text(value, unit), " to ".join(text(end, unit) for end in interval) if bounded else "no interval"
-        )
+        return cls(text(value, unit), " to ".join(text(end, unit) for end in interval) if bounded else "no interval")
 
     @property
     def colour(self) -> str:

@@ -69,11 +69,7 @@ class NightPage:
             self.gate.min_lift,
             self.evaluation.roster.champion,
         )
-        judged = [
-            (self.keys[n], d.change, d.alpha)
-            for n in self.verdicts()
-            if (d := decisions[n]).change and d.alpha
-        ]
+        judged = [(self.keys[n], d.change, d.alpha) for n in self.verdicts() if (d := decisions[n]).change and d.alpha]
         if not judged:
             return None
         bar, side = self.primary.direction * margin.size, "right" if self.primary.direction > 0 else "left"
@@ -95,9 +91,7 @@ class NightPage:
         for metric in metrics:
             measure = Measure.parse(metric)
             meaning = "among sampled items only" if measure.sampled else MEANINGS.get(measure.metric.name)
-            label = Cell(
-                metric, "; ".join(filter(None, (meaning, "lower is better" * (measure.direction < 0))))
-            )
+            label = Cell(metric, "; ".join(filter(None, (meaning, "lower is better" * (measure.direction < 0)))))
             rows.append([label, *(Cell.of(*_figure(own, metric)) for own in self.scores.values())])
         return Table(title, [Cell("Metric"), *self.columns], rows) if rows else None
 
@@ -111,9 +105,7 @@ class NightPage:
                     (self.keys[name], [(own.measurements.values[other], *_figure(own, primary))])
                     for name, own in self.scores.items()
                 )
-                note = f"{primary}, with its 95% interval." + " The dashed line is the guardrail." * bool(
-                    floors
-                )
+                note = f"{primary}, with its 95% interval." + " The dashed line is the guardrail." * bool(floors)
                 x_title = f"{other}: {MEANINGS[kind]}"
                 unit: Unit = "share" if kind == "coverage" else "number"
                 yield plot(
@@ -157,9 +149,7 @@ class NightPage:
                 row = [Cell(label, f"{sizes[label]:,} users" + ", too few to judge" * few)]
                 for key, own in zip(self.columns, means, strict=True):
                     mean = own.get(label, Estimate(np.nan, np.inf))
-                    row.append(
-                        _bar(Cell.of(mean.value, None if few else mean.interval()), key, mean.value, top)
-                    )
+                    row.append(_bar(Cell.of(mean.value, None if few else mean.interval()), key, mean.value, top))
                 rows.append(row)
             footer = [
                 [label, *(Cell.of(getattr(each, name) if len(each.groups) > 1 else None) for each in judged)]
@@ -169,9 +159,7 @@ class NightPage:
                 )
             ]
             note = f"Of {len(sizes):,} groups: the largest, and each model's highest and lowest."
-            yield Table(
-                f"{metric} by {by}", [Cell(by), *self.columns], rows, note * (len(shown) < len(sizes)), footer
-            )
+            yield Table(f"{metric} by {by}", [Cell(by), *self.columns], rows, note * (len(shown) < len(sizes)), footer)
 
     def providers(self) -> Table | None:
         if not (lists := [own.providers for own in self.scores.values()]) or len(lists[0]) < 2:
@@ -180,9 +168,7 @@ class NightPage:
         order = np.argsort(-np.nan_to_num(shares).max(axis=1), kind="stable")
         named = [(Cell(lists[0][n].provider), shares[n]) for n in order[:MOST_ROWS]]
         if len(rest := order[MOST_ROWS:]):
-            named.append(
-                (Cell("All others", f"{len(rest):,} of {len(order):,} providers"), shares[rest].sum(axis=0))
-            )
+            named.append((Cell("All others", f"{len(rest):,} of {len(order):,} providers"), shares[rest].sum(axis=0)))
         keys, top = (
             [Cell("Relevant items"), *self.columns],
             max(np.nan_to_num(row).max() for _, row in named),
@@ -201,12 +187,8 @@ class NightPage:
         pairs = enumerate(zip(attention.curve, errors, strict=True), 1)
         points = [(n, y, (y - 1.96 * se, y + 1.96 * se) if se else None) for n, (y, se) in pairs]
         source = {"config": "as configured", "randomized": "from shuffled lists", "arms": "from a past test"}
-        note = (
-            f"Relative to the top, {source[attention.source]}{', with 95% intervals' * bool(attention.se)}."
-        )
-        return plot(
-            "Attention by position", note, "position", [(Cell("attention"), points)], ("whole", "share")
-        )
+        note = f"Relative to the top, {source[attention.source]}{', with 95% intervals' * bool(attention.se)}."
+        return plot("Attention by position", note, "position", [(Cell("attention"), points)], ("whole", "share"))
 
     def corrected(self) -> Table | None:
         corrected = [metric for metric in self.metrics if metric.startswith("debiased_")]
@@ -239,9 +221,7 @@ class NightPage:
         ]
         rows = [[Cell(label), *row] for label, *row in zip(labels, *columns, strict=True)]
         note = "Clicks an impression, had the model's lists been shown, with 95% intervals."
-        return Table(
-            "Estimated click rate", [Cell("Estimate"), *map(self.keys.__getitem__, found)], rows, note
-        )
+        return Table("Estimated click rate", [Cell("Estimate"), *map(self.keys.__getitem__, found)], rows, note)
 
     def windows(self) -> Table | None:
         rounds, primary = self.evaluation.rounds, self.primary.name
@@ -253,11 +233,7 @@ class NightPage:
                     f"{each.accounts.window.cutoff:%Y-%m-%d %H:%M}".removesuffix(" 00:00"),
                     f"{each.accounts.users:,} users",
                 ),
-                *(
-                    Cell.of(*_figure(own, primary))
-                    for n in self.scores
-                    if isinstance(own := each.models[n], Scores)
-                ),
+                *(Cell.of(*_figure(own, primary)) for n in self.scores if isinstance(own := each.models[n], Scores)),
             ]
             for each in rounds
         ]

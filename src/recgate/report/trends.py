@@ -54,14 +54,10 @@ class Trends:
     def _verdicts(self, night: "PastNight") -> list[Cell]:
         detail = f"stopped: {night.stopped}" if night.stopped else f"{night.users:,} users"
         models = map(night.models.get, self.keys)
-        cells = [
-            Cell(m.verdict, "overridden" * bool(m.override), badge=True) if m else Cell("") for m in models
-        ]
+        cells = [Cell(m.verdict, "overridden" * bool(m.override), badge=True) if m else Cell("") for m in models]
         return [Cell(night.date, detail + ", backfill" * night.backfill), *cells]
 
-    def _series(
-        self, read: Callable[["PastNight", "PastModel"], float | None]
-    ) -> list[tuple[Cell, list[Point]]]:
+    def _series(self, read: Callable[["PastNight", "PastModel"], float | None]) -> list[tuple[Cell, list[Point]]]:
         days = [(day.toordinal(), night) for day, night in self.past.items()]
         return [
             (key, [(day, read(n, n.models[name]), None) for day, n in days if name in n.models])

@@ -85,9 +85,7 @@ def build(con: Connection, config: Config, log: Log, side: SideTables, window: W
     _divide(con, config, config.split.kind, window)
     create(con, "table", "test_pairs", "user_fates", "truth")
     end = window.cutoff or min(window.until, shifted(log.last or window.until, TICK)).astimezone(config.zone)
-    first_target = one_row(
-        con, "select min(test_start) as time from user_spans semi join truth using (user_key)"
-    )
+    first_target = one_row(con, "select min(test_start) as time from user_spans semi join truth using (user_key)")
     cutoff = (window.cutoff or first_target["time"] or window.until).astimezone(config.zone)
     bind(con, cutoff=cutoff)
     create(con, "table", "users", "items")
@@ -112,20 +110,14 @@ def build(con: Connection, config: Config, log: Log, side: SideTables, window: W
     del totals["history_after_test"]
 
     shown = impressions.load(con, config, cutoff, window.until) if config.impressions else None
-    truth = Truth(
-        everyones[evaluated], shown.clicks[evaluated] if shown and shown.clicks is not None else None
-    )
+    truth = Truth(everyones[evaluated], shown.clicks[evaluated] if shown and shown.clicks is not None else None)
     relevant = rows["relevance"] > 0
     sampled, notes = _sample(con, config, before, evaluated, (users[relevant], items[relevant]))
     if config.split.kind == "leave_one_out":
         notes.append(_leakage(con, totals["history_rows"]))
     if missing := int((~offer.in_catalogue(items[relevant])).sum()):
-        notes.append(
-            f"{missing:,} of {relevant.sum():,} targets are outside the catalogue; no model can find them."
-        )
-    fates = (
-        "select left_out, count(*) from user_fates where left_out is not null group by 1 order by 2 desc, 1"
-    )
+        notes.append(f"{missing:,} of {relevant.sum():,} targets are outside the catalogue; no model can find them.")
+    fates = "select left_out, count(*) from user_fates where left_out is not null group by 1 order by 2 desc, 1"
     accounts = Accounts(
         window,
         users=len(evaluated),

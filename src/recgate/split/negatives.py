@@ -20,9 +20,7 @@ def narrowed(offer: Offer, targets: tuple[Ints, Ints], negatives: tuple[Ints, In
     return replace(offer, seen=None, eligible=pattern(users[kept], items[kept], _shape(offer)))
 
 
-def draw(
-    offer: Offer, targets: tuple[Ints, Ints], users: Ints, count: int, weights: Floats | None, seed: int
-) -> Ints:
+def draw(offer: Offer, targets: tuple[Ints, Ints], users: Ints, count: int, weights: Floats | None, seed: int) -> Ints:
     """Users x `count` offered items that are no targets, in the order drawn; -1 where they run out."""
     known = targets[1] < len(offer.catalogue)
     barred: csr_array = pattern(targets[0][known], targets[1][known], _shape(offer))
@@ -33,9 +31,7 @@ def draw(
     short, tries = np.arange(len(users)), count + count // 4 + 8
     while len(short) and 4 * tries < size:
         for rows in np.array_split(short, -(-len(short) * tries // CELLS)):
-            fresh = rng.choice(
-                size, (len(rows), tries), p=None if weights is None else weights / weights.sum()
-            )
+            fresh = rng.choice(size, (len(rows), tries), p=None if weights is None else weights / weights.sum())
             drawn[rows] = _first_allowed(np.hstack([drawn[rows], fresh]), users[rows], pool, count)
         short, tries = short[drawn[short, -1] < 0], 2 * tries
 
@@ -54,9 +50,7 @@ def _first_allowed(items: Ints, users: Ints, pool: Offer, count: int) -> Ints:
     width = items.shape[1]
     item, column = np.divmod(np.sort(items * width + np.arange(width), axis=1), width)
     good = np.empty(items.shape, np.bool_)
-    np.put_along_axis(
-        good, column, (np.diff(item, prepend=-1) > 0) & pool.allows(users[:, None], item), axis=1
-    )
+    np.put_along_axis(good, column, (np.diff(item, prepend=-1) > 0) & pool.allows(users[:, None], item), axis=1)
     place = np.cumsum(good, axis=1) - 1
     row, column = np.nonzero(good & (place < count))
     kept = np.full((len(users), count), -1, np.int32)

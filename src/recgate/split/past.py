@@ -67,15 +67,10 @@ def excluding(con: Connection, config: Config) -> bool | list[str]:
     if isinstance(grades, dict):
         known = [name.strip().lower() for name in grades]
         if chosen is None:
-            return [
-                name
-                for name, grade in zip(known, grades.values(), strict=True)
-                if grade == max(grades.values())
-            ]
+            return [name for name, grade in zip(known, grades.values(), strict=True) if grade == max(grades.values())]
     else:
         known = [
-            name
-            for (name,) in con.execute("select distinct event from events where event is not null").fetchall()
+            name for (name,) in con.execute("select distinct event from events where event is not null").fetchall()
         ]
     events = [name.strip().lower() for name in chosen or ()]
     for name in set(events) - set(known):

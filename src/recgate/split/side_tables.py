@@ -80,8 +80,7 @@ def load(con: Connection, config: Config) -> SideTables:
 
 def add_keys(con: Connection, of: str, relations: Sequence[str]) -> None:
     others = " union ".join(
-        f"select distinct {of}_id::varchar as {of}_id from (select distinct {of}_id from {name})"
-        for name in relations
+        f"select distinct {of}_id::varchar as {of}_id from (select distinct {of}_id from {name})" for name in relations
     )
     con.execute(
         f"""create or replace temp table new_{of}s as
@@ -126,9 +125,7 @@ def _attributes(
     dated = "valid_from" in present
     values = ", ".join(identifier(column.name) for column in columns)
     con.execute(f"create or replace temp table {of}_versions as select {values} from {given}")
-    if con.execute(
-        f"from {of}_versions select 1 group by {key}, valid_from having count(*) > 1 limit 1"
-    ).fetchall():
+    if con.execute(f"from {of}_versions select 1 group by {key}, valid_from having count(*) > 1 limit 1").fetchall():
         con.execute(f"create or replace temp table {of}_versions as select distinct * from {of}_versions")
         _refuse_conflicts(con, of)
     latest = f"""where valid_from < getvariable('cutoff')

@@ -36,9 +36,7 @@ def windows(config: Config, log: Log, as_of: datetime | None = None) -> list[Win
     else:
         # By default the oldest window has four times its length of history: a fifth of the span, for one.
         now = end.astimezone(UTC)
-        length = (
-            now - instant(split.cutoff, zone) if split.cutoff else (now - log.first) / (split.windows + 4)
-        )
+        length = now - instant(split.cutoff, zone) if split.cutoff else (now - log.first) / (split.windows + 4)
         cutoffs = [shifted(end, -step * length) for step in steps]
     return [Window(*pair) for pair in zip(cutoffs, [*cutoffs[1:], until], strict=True)]
 

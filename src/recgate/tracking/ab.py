@@ -57,9 +57,7 @@ class Online:
 def trials(store: Store) -> list[Trial]:
     """Every test, newest first. Deleting a run in MLflow's UI unfreezes nothing."""
     runs = _finished(store, "test")
-    return [
-        replace(_load(Trial, run), id=run.info.run_id, assigned="assigned" in run.data.tags) for run in runs
-    ]
+    return [replace(_load(Trial, run), id=run.info.run_id, assigned="assigned" in run.data.tags) for run in runs]
 
 
 def note_assigned(store: Store, trial: Trial) -> None:
@@ -145,9 +143,7 @@ def online(store: Store) -> Online:
             row = Tested(arm, version, trial.control, _offline_lift(store, version))
             if run and result:
                 metric = run.data.params["primary"]
-                lift, low, high = (
-                    run.data.metrics.get(key(f"{arm}.{metric}.{n}")) for n in ("lift", "low", "high")
-                )
+                lift, low, high = (run.data.metrics.get(key(f"{arm}.{metric}.{n}")) for n in ("lift", "low", "high"))
                 interval = None if low is None or high is None else (low, high)
                 row = replace(row, metric=metric, online_lift=lift, interval=interval)
                 row = replace(row, verdict=result.verdict, winner=arm == result.winner)

@@ -47,15 +47,11 @@ def log_night(store: Store, night: Night) -> Night:
         store.log(parent, counts | ({"logged_gini": logged.gini} if logged else {}), parameters)
         _log_data(store, parent, night)
         store.client.log_text(parent, record.write(night), record.FILE)
-        run_ids = {
-            name: _log_model(store, night, name, parent, shared, Path(folder)) for name in night.decisions
-        }
+        run_ids = {name: _log_model(store, night, name, parent, shared, Path(folder)) for name in night.decisions}
     return replace(night, run_id=parent, run_ids=run_ids)
 
 
-def _log_model(
-    store: Store, night: Night, name: str, parent: str, shared: dict[str, str], folder: Path
-) -> str:
+def _log_model(store: Store, night: Night, name: str, parent: str, shared: dict[str, str], folder: Path) -> str:
     evaluation, decision = night.evaluation, night.decisions[name]
     recipe = evaluation.roster.recipes[name]
     tags = shared | {
@@ -106,8 +102,7 @@ def prune(store: Store, config: Config) -> None:
     if not store.embedded:
         return
     for night in store.search("night", config.keep_nights + 10, deleted=True)[config.keep_nights :]:
-        children = store.search("candidate", deleted=True, **{"mlflow.parentRunId": night.info.run_id})
-        for run in (night, *children):
+        for run in (night, *store.children(night.info.run_id)):
             for bulky in ("report.html", record.USERS):
                 (config.state / "artifacts" / run.info.run_id / "artifacts" / bulky).unlink(missing_ok=True)
 

@@ -42,7 +42,7 @@ def nights(store: Store, limit: int = 30) -> list[PastNight]:
     """The latest runs, in the order of the nights that they evaluated."""
     parents = store.search("night", limit)[::-1]
     children: dict[str, dict[str, PastModel]] = {run.info.run_id: {} for run in parents}
-    for run in reversed(store.search("candidate", since=parents[0].info.start_time) if parents else []):
+    for run in reversed(store.search("candidate", None, parents[0].info.start_time) if parents else []):
         children.get(run.data.tags["mlflow.parentRunId"], {})[run.data.tags["candidate"]] = _model(run)
     return sorted((_night(run, children[run.info.run_id]) for run in parents), key=lambda night: night.date)
 

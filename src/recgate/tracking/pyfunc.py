@@ -1,5 +1,7 @@
 """The registered model. MLflow stores this file with it, so serving needs neither recgate nor a pickle."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from mlflow.models import set_model
@@ -14,16 +16,13 @@ class Lists(PythonModel):
         self.items = pd.read_parquet(context.artifacts["items"])["id"].to_numpy()
         self.lists = pd.read_parquet(context.artifacts["lists"]).to_numpy()
 
-    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
-        # Unannotated on purpose: MLflow would take annotations for the signature.
+    def predict(
+        self, context: PythonModelContext, model_input: pd.DataFrame, params: dict[str, Any] | None = None
+    ) -> pd.DataFrame:
         ids = model_input["user_id"].to_numpy()
-        lists = self.lists[
-            self.users.get_indexer(ids), : max(0, (params or {}).get("k", self.lists.shape[1]))
-        ]
+        lists = self.lists[self.users.get_indexer(ids), : max(0, (params or {}).get("k", self.lists.shape[1]))]
         rows, places = np.nonzero(lists >= 0)
-        return pd.DataFrame(
-            {"user_id": ids[rows], "item_id": self.items[lists[rows, places]], "rank": places + 1}
-        )
+        return pd.DataFrame({"user_id": ids[rows], "item_id": self.items[lists[rows, places]], "rank": places + 1})
 
 
 set_model(Lists())

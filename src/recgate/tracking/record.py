@@ -19,6 +19,7 @@ from recgate.gate import Decision, Evidence, decide
 from recgate.measurements import Measurements
 from recgate.metrics import Measure
 from recgate.night.result import Evaluation, Night
+from recgate.tracking import past
 from recgate.tracking.store import Store
 
 FORMAT = 1
@@ -64,9 +65,7 @@ def write_users(evaluation: Evaluation, name: str, folder: Path) -> str:
     for by, feature in evaluation.population.slices.items():
         columns[by] = pa.DictionaryArray.from_arrays(feature.codes, feature.labels)
     columns |= evaluation.scores[name].measurements.per_user
-    pq.write_table(
-        pa.table(columns), folder / USERS, use_dictionary=list(columns)[1:], write_statistics=False
-    )
+    pq.write_table(pa.table(columns), folder / USERS, use_dictionary=list(columns)[1:], write_statistics=False)
     return str(folder / USERS)
 
 
@@ -80,13 +79,12 @@ class Replay:
         return self.recorded == {name: decision.verdict for name, decision in self.replayed.items()}
 
 
-def replay(store: Store, run_id: str) -> Replay:
-    """Put a night's stored numbers through the gate again."""
-    children = store.search("candidate", deleted=True, **{"mlflow.parentRunId": run_id})
+def replay(store: Store, run_id: str | None = None) -> Replay:
+    """Put a night's stored numbers, by default the latest's, through the gate again."""
+    run_id = run_id or next((night.run_id for night in reversed(past.nights(store)) if night.models), "")
+    children = store.children(run_id) if run_id.isalnum() else []
     if not children:
-        raise ConfigError(
-            f"{run_id} is no night with verdicts. `recgate history --json` gives their run ids."
-        )
+        raise ConfigError("There is no such night with verdicts. `recgate history --json` gives their run ids.")
     record = json.loads(store.text(run_id, FILE))
     if record["format"] > FORMAT:
         raise DataError(f"The record has format {record['format']}, from a newer recgate. Upgrade recgate.")
@@ -102,23 +100,16 @@ def replay(store: Store, run_id: str) -> Replay:
         if (name := run.data.tags["candidate"]) not in record["whole_run"]:
             continue
         if USERS not in [file.path for file in store.client.list_artifacts(run.info.run_id)]:
-            raise DataError(
-                f"That night is older than keep_nights, so its per-user tables are gone. See {FILE}."
-            )
+            raise DataError(f"That night is older than keep_nights, so its per-user tables are gone. See {FILE}.")
         with TemporaryDirectory() as folder:
             table = pq.read_table(store.client.download_artifacts(run.info.run_id, USERS, folder))
         columns = {column: table[column].combine_chunks() for column in table.column_names[1:]}
         groups = {by: found for by, found in columns.items() if pa.types.is_dictionary(found.type)}
-        slices = {
-            by: Feature(found.dictionary.to_pylist(), np.asarray(found.indices))
-            for by, found in groups.items()
-        }
+        slices = {by: Feature(found.dictionary.to_pylist(), np.asarray(found.indices)) for by, found in groups.items()}
         per_user = {metric: np.asarray(found) for metric, found in columns.items() if metric not in groups}
         whole_run = {metric: math.nan if n is None else n for metric, n in record["whole_run"][name].items()}
         models[name] = Measurements(per_user, whole_run, (*per_user, *whole_run))
-    evidence = Evidence(
-        Gate.model_validate(record["gate"]), record["champion"], models, slices, record["stale"]
-    )
+    evidence = Evidence(Gate.model_validate(record["gate"]), record["champion"], models, slices, record["stale"])
     looks = {name: decision["look"] for name, decision in record["decisions"].items()}
     return Replay(
         {name: decision["verdict"] for name, decision in record["decisions"].items()}, decide(evidence, looks)

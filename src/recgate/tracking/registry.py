@@ -62,17 +62,13 @@ def point(store: Store, alias: str, target: Version | None) -> None:
 def recipe(store: Store, run_id: str) -> Recipe:
     """The recipe of a candidate's run, with its code as it was that night."""
     stored = json.loads(store.text(run_id, "recipe.json"))
-    found = kinds()[stored["recipe"]["kind"]].model_validate(
-        stored["recipe"], context={"folder": store.state.parent}
-    )
+    found = kinds()[stored["recipe"]["kind"]].model_validate(stored["recipe"], context={"folder": store.state.parent})
     return found.with_code(stored["code"])
 
 
 def registered(store: Store, inputs: str) -> Version | None:
     """The version made from these inputs, if there is one."""
-    found = store.client.search_model_versions(
-        f"name = '{store.name}' and tags.inputs = '{inputs}'", max_results=1
-    )
+    found = store.client.search_model_versions(f"name = '{store.name}' and tags.inputs = '{inputs}'", max_results=1)
     return version(store, int(found[0].version)) if found else None
 
 

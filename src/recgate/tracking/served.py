@@ -1,5 +1,6 @@
 """MLflow pyfunc models: the ones that recgate registers, and the ones that users bring."""
 
+import warnings
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -26,13 +27,14 @@ def save(store: Store, run_id: str, serving: "Serving") -> str:
         "items": pa.table({"id": serving.items.arrow}),
         "lists": pa.table({str(rank): items for rank, items in enumerate(serving.lists.T, 1)}),
     }
-    ids = [ColSpec("string", "user_id")]
+    ids: list[Any] = [ColSpec("string", "user_id")]
     signature = ModelSignature(
         Schema(ids),
         Schema([*ids, ColSpec("string", "item_id"), ColSpec("long", "rank")]),
         ParamSchema([ParamSpec("k", "long", serving.lists.shape[1])]),
     )
-    with TemporaryDirectory() as folder:
+    # MLflow asks for an input example, which would put a real user's id into the model's description.
+    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore", category=UserWarning):
         for name, table in tables.items():
             pq.write_table(table, f"{folder}/{name}.parquet", compression="zstd")
         mlflow.pyfunc.save_model(
@@ -40,9 +42,7 @@ def save(store: Store, run_id: str, serving: "Serving") -> str:
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={name: f"{folder}/{name}.parquet" for name in tables},
             signature=signature,
-            pip_requirements=[
-                f"{name}>={version(name).partition('.')[0]}" for name in ("mlflow", "pandas", "pyarrow")
-            ],
+            pip_requirements=[f"{name}>={version(name).partition('.')[0]}" for name in ("mlflow", "pandas", "pyarrow")],
         )
         store.client.log_artifacts(run_id, f"{folder}/model", "model")
     return f"{store.client.get_run(run_id).info.artifact_uri}/model"
@@ -50,14 +50,14 @@ def save(store: Store, run_id: str, serving: "Serving") -> str:
 
 def load(uri: str, project: Path) -> Callable[[Any, int], Any]:
     """A function from user ids and k to the model's answer. A URI means the project's MLflow; a path, its folder."""
-    before = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
+    before = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None  # type: ignore[no-untyped-call]
     mlflow.set_tracking_uri(tracking_uri(project / ".recgate"))
     try:
         model = mlflow.pyfunc.load_model(uri if ":/" in uri else str(project / uri))
     finally:
         mlflow.set_tracking_uri(before)  # type: ignore[arg-type]
     inputs, params = model.metadata.get_input_schema(), model.metadata.get_params_schema()
-    column = inputs.inputs[0] if inputs and not inputs.is_tensor_spec() else ColSpec("string")
+    column: Any = inputs.inputs[0] if inputs and not inputs.is_tensor_spec() else ColSpec("string")
     kind = column.type.to_numpy() if column.type in (DataType.long, DataType.integer) else object
     takes_k = params and any(param.name == "k" for param in params.params)
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import quote
 
 from mlflow import MlflowClient
@@ -39,8 +40,9 @@ def tracking_uri(state: Path) -> str:
     def migrate() -> None:
         from mlflow.store.db import utils
 
-        engine = utils.create_sqlalchemy_engine(uri)
-        (utils._upgrade_db if database.exists() else utils._initialize_tables)(engine)
+        schema: Any = utils
+        engine = schema.create_sqlalchemy_engine(uri)
+        (schema._upgrade_db if database.exists() else schema._initialize_tables)(engine)
         engine.dispose()
 
     ensure_current(database, "mlflow", migrate)
@@ -64,8 +66,11 @@ def answering() -> Iterator[None]:
     try:
         yield
     except MlflowException as error:
-        reason = re.sub(r"://[^/@\s]+@", "://", str(error))
-        raise ServiceError(f"MLflow failed: {reason} Run again once it answers.") from None
+        raise ServiceError(f"MLflow failed: {without_credentials(str(error))} Run again once it answers.") from None
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"://[^/\s]+@", "://", text)
 
 
 class Store:
@@ -110,12 +115,15 @@ class Store:
             [Param(key(name), str(value)) for name, value in parameters.items()],
         )
 
+    def children(self, run_id: str) -> list[Run]:
+        return self.client.search_runs([self.experiment], f"tags.`mlflow.parentRunId` = '{run_id}'", ViewType.ALL)
+
     def text(self, run_id: str, artifact: str) -> str:
         with TemporaryDirectory() as folder:
             return Path(self.client.download_artifacts(run_id, artifact, folder)).read_text(encoding="utf-8")
 
     def search(
-        self, kind: str, limit: int | None = None, /, *, deleted: bool = False, since: int = 0, **tags: str
+        self, kind: str, limit: int | None = None, since: int = 0, /, *, deleted: bool = False, **tags: Any
     ) -> list[Run]:
         """Runs of a kind with these tags, newest first. Tag values are names and hashes, never free text."""
         where = " and ".join(f'tags.`{tag}` = "{value}"' for tag, value in {"kind": kind, **tags}.items())

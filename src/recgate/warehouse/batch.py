@@ -116,9 +116,7 @@ def _grade(logs: Logs) -> str:
     for event, grade in logs.relevance.items():
         if grades.setdefault(event.strip().lower(), grade) != grade:
             raise ConfigError(f"logs.relevance grades {event!r} twice: case does not tell events apart.")
-    cases = (
-        f"when lower({literal(event.strip())}) then {grade:.17e}" for event, grade in logs.relevance.items()
-    )
+    cases = (f"when lower({literal(event.strip())}) then {grade:.17e}" for event, grade in logs.relevance.items())
     return f"case event {' '.join(cases)} end" if grades else "null"
 
 

@@ -50,9 +50,7 @@ def judge_log(
 ) -> list[Finding]:
     """Judge the row of `warehouse/totals`, the daily volume and the user's own checks."""
     days = con.execute(query("warehouse/volume"), {"today": as_of.astimezone(config.zone).date()}).fetchall()
-    ratios = [
-        (ratio, f"{day}: {rows:,} rows, usually {usual or rows:,.0f}") for day, rows, usual, _, ratio in days
-    ]
+    ratios = [(ratio, f"{day}: {rows:,} rows, usually {usual or rows:,.0f}") for day, rows, usual, _, ratio in days]
     last_week = [ratio for ratio, (day, *_) in zip(ratios, days, strict=True) if (days[-1][0] - day).days < 7]
     last_day, peak = (last_week[-1], max(last_week)) if days else [(1.0, "")] * 2
     gaps = [f"{empty:,} from {day - timedelta(empty)}" for day, _, _, empty, _ in reversed(days) if empty]

@@ -22,9 +22,7 @@ from recgate.warehouse.health import count_twins, judge_log
 MAX_ROWS = 500_000_000
 MAX_FILES = 100_000
 # A `where` that reads the clock or another table may keep other rows tomorrow.
-UNSTEADY = re.compile(
-    r"(?i)\b(now|today|ag[eo]|\w*current_\w+|localtime\w*|transaction_timestamp|select)\b|\(\s*from"
-)
+UNSTEADY = re.compile(r"(?i)\b(now|today|ag[eo]|\w*current_\w+|localtime\w*|transaction_timestamp|select)\b|\(\s*from")
 
 
 @dataclass(frozen=True)
@@ -104,9 +102,7 @@ def _mirror(con: Connection, config: Config, logs: Logs, as_of: datetime, schedu
         "late_rows": before["late_rows"] if quiet else late_rows,
         "vanished": before["vanished"] if quiet else vanished,
     }
-    con.execute(
-        "update state set signature = $signature, late_rows = $late_rows, vanished = $vanished", latest
-    )
+    con.execute("update state set signature = $signature, late_rows = $late_rows, vanished = $vanished", latest)
     findings += judge_log(con, config, totals | latest, as_of, scheduled)
     stop_if_critical(findings)
     release(con, "staged")

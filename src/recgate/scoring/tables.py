@@ -1,0 +1,166 @@
+"""Truth, history and lists as given, numbered together."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from recgate import features
+from recgate.arrays import Ints, pairs, rows_of
+from recgate.database import Connection, identifier, one_row
+from recgate.errors import ConfigError, DataError, suggest
+from recgate.features import Features
+from recgate.ids import Ids, hash_keys, join_numbers
+from recgate.lists import number_lists, read_lists, read_truth
+from recgate.measurements import activity
+from recgate.metrics import Context, Top, Truth
+from recgate.models.popularity import by_count
+from recgate.ranking import rank
+from recgate.ranking.offer import Offer, Ties
+from recgate.ranking.rows import to_lists
+from recgate.reading import Column, Source, Table, read
+
+_QRELS = ["user_id", "iteration", "item_id", "relevance"]
+_RUN = ["user_id", "iteration", "item_id", "position", "score", "tag"]  # trec_eval ignores the position too
+
+
+@dataclass(frozen=True)
+class Sources:
+    truth: Source
+    recs: Mapping[str, Source]
+    train: Source | None = None
+    items: Source | None = None
+    users: Source | None = None
+    trec: bool = False
+
+
+class Tables:
+    """The evaluated users are numbered first, then the other users of `train`."""
+
+    def __init__(self, con: Connection, sources: Sources, ties: str, seed: int) -> None:
+        self.con, self.sources = con, sources
+        self._read()
+        self.size = one_row(con, "select count(*) as n from items")["n"]
+        counts = one_row(con, "select count(*) as everyone, count(*) filter (evaluated) as n from everyone")
+        self.users, everyone = counts["n"], counts["everyone"]
+        if not self.users:
+            raise DataError("No user has a relevant item in the truth, so there is nothing to measure.")
+        self.truth = Truth(self._matrix("truth", "users", self.users, "greatest(coalesce(relevance, 1), 0)"))
+        self.without_relevant = one_row(con, "select count(*) as n from judged where not evaluated")["n"]
+        trained = sources.train is not None
+        self.history = self._matrix("train", "everyone", everyone) if trained else csr_array((everyone, self.size))
+        Ties.check(ties)
+        self.ties = cache(lambda: Ties.of(ties, hash_keys(con, "users"), hash_keys(con, "items"), seed))
+        self.context = self._context()
+
+    def ids(self) -> Ids:
+        return Ids.fetch(self.con, "users")
+
+    def top(self, model: str, k: int, rates: bool) -> tuple[Top, list[str]]:
+        """A model's lists with notes on them. If `rates`, a score stands in for a missing prediction column."""
+        name, present = self.lists[model]
+        ratings = "score" if rates and "prediction" not in present else "prediction"
+        if rates and ratings not in present:
+            raise ConfigError(f"rmse and mae need a prediction or a score column in {model}.")
+        found = number_lists(self.con, name, present, self.size, ratings)
+        rows, truth = found.rows, self.truth.relevance
+        lists = to_lists(rows.users, rows.items, rows.scores, self.ties, (self.users, k))
+        top = Top(lists, self.truth, self.context, found.predict and found.predict(rows_of(truth), truth.indices))
+        counts = {
+            "users of the truth have no list": (top.lengths == 0).sum(),
+            f"lists are shorter than {k}": ((top.lengths > 0) & (top.lengths < k)).sum(),
+            "users with a list have no relevant item and are left out": found.unknown_users,
+            "test pairs have no predicted rating": 0 if top.predictions is None else np.isnan(top.predictions).sum(),
+        }
+        if self.context.catalogue.any():
+            counts["list entries are not in the catalogue"] = top.exposure[~self.context.catalogue].sum()
+        return top, [f"{count:,} {text}." for text, count in counts.items() if count]
+
+    def slices(self, names: Sequence[str]) -> Features:
+        found = {}
+        if self.sources.users is not None:
+            found = dict(self._attributes("user", self.users))
+        if self.sources.train is not None:
+            found["activity"] = activity(np.diff(self.history.indptr[: self.users + 1]))
+        for name in set(names) - set(found):
+            raise ConfigError(
+                f"Unknown slice {name!r}: it is a column of users, or activity with train. {suggest(name, found)}"
+            )
+        return {name: found[name] for name in names}
+
+    def _read(self) -> None:
+        con, sources = self.con, self.sources
+
+        def trec(source: Source, header: list[str]) -> Source:
+            is_file = sources.trec and isinstance(source, str | Path)
+            return Table(path=str(source), delimiter="whitespace", header=header) if is_file else source
+
+        read_truth(con, "truth", trec(sources.truth, _QRELS), trec=sources.trec)
+        self.lists = {
+            model: (f"lists_{n}", read_lists(con, f"lists_{n}", trec(source, _RUN)))
+            for n, (model, source) in enumerate(sources.recs.items())
+        }
+        self.columns = {
+            of: read(con, f"given_{of}s", source, [Column(f"{of}_id", "id")], rest="text")[1:]
+            for of, source in (("item", sources.items), ("user", sources.users))
+            if source is not None
+        }
+        with_items = ["truth", *(name for name, _ in self.lists.values()), *["given_items"] * ("item" in self.columns)]
+        others = ""
+        if sources.train is not None:
+            read(con, "train", sources.train, [Column("user_id", "id"), Column("item_id", "id")])
+            with_items.append("train")
+            others = "union all by name select distinct user_id, false as evaluated from train"
+        every_item = " union by name ".join(f"select distinct item_id as id from {name}" for name in with_items)
+        con.execute(
+            f"""create temp table items as
+            select (row_number() over (order by id::varchar) - 1)::int as number, id from ({every_item});
+            create temp table judged as
+            select user_id, bool_or(coalesce(relevance, 1) > 0) as evaluated from truth group by user_id;
+            create temp table everyone as
+            select (row_number() over (order by not bool_or(evaluated), user_id) - 1)::int as number,
+                user_id as id, bool_or(evaluated) as evaluated
+            from (from judged {others}) group by user_id;
+            create temp table users as select number, id from everyone where evaluated"""
+        )
+
+    def _matrix(self, relation: str, users: str, rows: int, value: str | None = None) -> csr_array:
+        found = self.con.execute(
+            f"""select {users}.number as u, items.number as i {f", {value} as value" if value else ""} from {relation}
+            {join_numbers(self.con, relation, "user_id", users)} {join_numbers(self.con, relation, "item_id", "items")}
+            where u is not null"""
+        ).fetchnumpy()
+        return pairs(found["u"], found["i"], (rows, self.size), found.get("value"))
+
+    def _attributes(self, of: str, size: int) -> Features:
+        given, names = f"given_{of}s", self.columns[of]
+        self.con.execute(
+            f"""create or replace temp table numbered as
+            select distinct {of}s.number as _number, {", ".join(f"{given}.{identifier(n)}" for n in (f"{of}_id", *names))}
+            from {given} {join_numbers(self.con, given, f"{of}_id", f"{of}s")} where _number is not null"""
+        )
+        twice = self.con.execute(f"select {of}_id from numbered group by all having count(*) > 1 limit 1")
+        for (which,) in twice.fetchall():
+            raise DataError(f"The {of}s table has different rows for {of} {which}. Keep one.")
+        return features.fetch(self.con, "numbered", names, size)
+
+    def _context(self) -> Context:
+        catalogue, attributes = np.zeros(self.size, np.bool_), {}
+        if "item" in self.columns:
+            attributes = dict(self._attributes("item", self.size))
+            catalogue[self.con.execute("select _number from numbered").fetchnumpy()["_number"]] = True
+        else:
+            catalogue[self.history.indices] = True
+        providers = next((attributes.pop(name) for name in list(attributes) if name.casefold() == "provider"), None)
+        users = np.arange(self.users)
+
+        @cache
+        def popular(k: int) -> Ints:
+            offer = Offer(catalogue, self.ties(), self.history)
+            return rank(by_count(context.item_users, self.users), users, offer, k)
+
+        context = Context(catalogue, users, self.history, popular, attributes, providers)
+        return context
