@@ -1,15 +1,21 @@
 """The nightly evaluation: from the logs to the challengers."""
 
+from collections.abc import Callable
+from itertools import starmap
+
 from prefect import flow
 
 from recgate.config import Config, load
 from recgate.errors import ModelError
 from recgate.night import summary
+from recgate.night.answers import Ranker
 from recgate.night.result import Evaluation, Night, Occasion, Round
 from recgate.night.roster import yardstick
-from recgate.split.windows import windows
+from recgate.split import Split
+from recgate.split.windows import Window, windows
 from recgate.tasks import nightly as steps
 from recgate.tasks.orchestration import announce, attended, close_crashed, occasion
+from recgate.tasks.workers import workers
 from recgate.warehouse import open_warehouse
 
 
@@ -35,18 +41,21 @@ def nightly(config: str = "recgate.yaml", as_of: str | None = None) -> Night:
 
 def _night(config: Config, when: Occasion) -> Night:
     metrics = yardstick(config)
-    with open_warehouse(config) as con, steps.reporting_bad_data(config, when):
+    with open_warehouse(config) as con, steps.reporting_bad_data(config, when), workers(config) as pool:
         close_crashed()
         log, side = steps.ingest(con, config, when)
         roster = steps.line_up(config)
-        rounds = []
-        for window in windows(config, log, when.as_of):
+
+        def begin(window: Window) -> tuple[Split, list[Callable[[], Ranker]]]:
             split = steps.build_split(con, config, log, side, window, metrics)
-            scores = {}
-            for name, recipe in roster.recipes.items():
-                scores[name] = steps.evaluate(name, recipe, split, metrics, config, log)
-            rounds.append(Round.of(split, scores))
-            del split  # the largest thing in memory
+            return split, [pool.fit(recipe, split.past) for recipe in roster.recipes.values()]
+
+        def finish(split: Split, fits: list[Callable[[], Ranker]]) -> Round:
+            models = zip(roster.recipes.items(), fits, strict=True)
+            scores = {name: steps.evaluate(name, it, fit, split, metrics, config, log) for (name, it), fit in models}
+            return Round.of(split, scores)
+
+        rounds = list(starmap(finish, pool.ahead(map(begin, windows(config, log, when.as_of)))))
         night = steps.decide(Evaluation(config, when, roster, metrics, log, rounds, side.notes))
         night = steps.track(night)
         steps.write_report(night)

@@ -1,9 +1,10 @@
 """The steps of a night."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,9 +16,10 @@ from recgate.database import Connection
 from recgate.errors import RecgateError
 from recgate.findings import ValidationFailed
 from recgate.measurements import longest
+from recgate.models.external import External
 from recgate.models.recipe import Recipe
 from recgate.night import answers, promotion, scores
-from recgate.night.answers import Failure
+from recgate.night.answers import Failure, Ranker
 from recgate.night.result import Evaluation, Night, Occasion
 from recgate.night.roster import Reigning, Roster, Yardstick, roster
 from recgate.night.scores import Scores
@@ -28,7 +30,14 @@ from recgate.tasks.step import step
 from recgate.terminal import warn
 from recgate.tracking import ledger, nights, past, registry
 from recgate.tracking.store import Store, answering
+from recgate.validation import great_expectations
 from recgate.warehouse import Log
+
+
+def warm_up() -> None:
+    """Make the slow imports that every night needs, for a caller that is waiting anyway."""
+    great_expectations()
+    import_module("recgate.ranking.tiles")
 
 
 @step("Ingest and validate the log")
@@ -53,9 +62,12 @@ def build_split(
 
 
 @step("Fit, rank and measure {name}")
-def evaluate(name: str, recipe: Recipe, on: Split, yardstick: Yardstick, config: Config, log: Log) -> Scores | Failure:
+def evaluate(
+    name: str, recipe: Recipe, fit: Callable[[], Ranker], on: Split, yardstick: Yardstick, config: Config, log: Log
+) -> Scores | Failure:
+    """Until the night is complete, its lists are kept for the run that follows a crash."""
     k = longest(yardstick.measures, len(on.evaluated))
-    work = partial(answers.answer, recipe, on, k, dated=config.split.kind != "fixed")
+    work = partial(answers.answer, fit, on, k, dated=isinstance(recipe, External) and config.split.kind != "fixed")
     settings = config.model_dump_json(include={"seed", "ties", "split", "timezone", "logs"})
     code = [(file.name, file.stat().st_mtime_ns) for file in sorted(config.folder.glob("*.py"))]
     key = digest(
@@ -76,7 +88,8 @@ def evaluate(name: str, recipe: Recipe, on: Split, yardstick: Yardstick, config:
 def decide(evaluation: Evaluation) -> Night:
     config, evidence = evaluation.config, evaluation.evidence
     decisions = gate.decide(evidence, ledger.looks(_store(config), evidence, evaluation.roster.title))
-    plan = plan_for(config) if gate.promoted(decisions) else None
+    promoted = gate.promoted(decisions)
+    plan = plan_for(config, [evaluation.roster.champion, *promoted]) if promoted else None
     return Night(evaluation, decisions, _report_path(config, evaluation.occasion), plan=str(plan) if plan else None)
 
 

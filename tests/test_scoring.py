@@ -64,7 +64,8 @@ def test_slices_give_each_groups_mean_with_the_gap_and_ratio():
 
 
 def test_score_imports_no_framework_and_compiles_nothing(files):
-    code = "import sys; from recgate.cli import main; main('score --truth truth.csv --recs a.csv'.split()); print(*sys.modules)"
+    code = """import sys; from recgate.cli import main
+main("score --truth truth.csv --recs a.csv".split()); print(*sys.modules)"""
     words = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "ndcg@10" in words
     assert not {"prefect", "mlflow", "great_expectations", "numba", "jax", "pandas"} & set(words)

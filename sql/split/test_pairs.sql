@@ -11,10 +11,14 @@ with pairs as (
     group by user_key, item_key
 ),
 
-seen as (
-    select user_key, item_key from history where excludes
+-- Few test pairs were seen, so looking for those takes one pass over the history and a small table.
+seen as materialized (
+    select distinct user_key, item_key, true as found
+    from history
+    semi join (select user_key, item_key from split_rows where held_out) using (user_key, item_key)
+    where excludes
 )
 
-select *, false as seen from pairs anti join seen using (user_key, item_key)
-union all
-select *, true as seen from pairs semi join seen using (user_key, item_key)
+select pairs.*, coalesce(found, false) as seen
+from pairs
+left join seen using (user_key, item_key)

@@ -1,3 +1,3 @@
-from recgate.cli import main
+from recgate.cli import program
 
-raise SystemExit(main())
+program()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array, csr_array
 
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
@@ -15,7 +15,14 @@ Keys = NDArray[np.uint64]
 
 def pattern(users: Ints, items: Ints, shape: tuple[int, int]) -> csr_array:
     """True at each distinct pair."""
-    return csr_array((np.ones(len(users), np.bool_), (users, items)), shape=shape)
+    entries = coo_array((np.ones(len(users), np.bool_), (users, items)), shape=shape)
+    if len(users) < 32 * shape[0]:
+        return entries.tocsr()
+    # Long rows are slow to sort. Going by way of the columns leaves them sorted, and repeats side by side.
+    entries.has_canonical_format = True
+    rows = entries.tocsc().tocsr()
+    rows.sum_duplicates()
+    return rows
 
 
 def pairs(users: Ints, items: Ints, shape: tuple[int, int], values: Floats | None = None) -> csr_array:

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
+from numpy.typing import NDArray
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -29,6 +31,18 @@ def one_row(con: Connection, sql: str, **parameters: object) -> dict[str, Any]:
     """The only row of a query, by column name."""
     (row,) = con.execute(sql, parameters).fetchall()
     return {column[0]: value for column, value in zip(con.description, row, strict=True)}
+
+
+def arrays(con: Connection, sql: str) -> dict[str, NDArray[Any]]:
+    """The numeric columns of a large result without nulls. Arrow fills them on every core; `fetchnumpy` on one."""
+    table = con.sql(sql).to_arrow_table()
+    if not len(table):
+        return {name: np.asarray(column) for name, column in con.sql(sql).fetchnumpy().items()}
+    found = {}
+    for name in table.column_names:
+        found[name] = np.concatenate([np.from_dlpack(chunk) for chunk in table[name].chunks])
+        table = table.drop_columns(name)
+    return found
 
 
 def identifier(name: str) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from recgate.arrays import Floats, Ints, lookup, pairs
-from recgate.database import Connection, one_row
+from recgate.arrays import Floats, Ints, lookup, pairs, rows_of
+from recgate.database import Connection, arrays, one_row
 from recgate.errors import DataError
 from recgate.ids import join_numbers
 from recgate.models.recipe import Rows
@@ -15,17 +16,15 @@ from recgate.reading import Column, Source, read
 _ORDERS = ("rank", "score", "prediction")
 
 
-def read_truth(con: Connection, name: str, source: Source, *, trec: bool = False) -> None:
-    """`user_id, item_id, relevance`. In TREC's files alone, a negative grade means "not relevant"."""
-    columns = [
-        Column("user_id", "id"),
-        Column("item_id", "id"),
-        Column("relevance", "number", required=False),
-    ]
-    if "relevance" in read(con, name, source, columns) and not trec:
+def read_truth(con: Connection, name: str, source: Source, *, trec: bool = False) -> bool:
+    """`user_id, item_id, relevance`, and whether the last is given. Only TREC's files may grade below 0."""
+    columns = [Column("user_id", "id"), Column("item_id", "id"), Column("relevance", "number", required=False)]
+    graded = "relevance" in read(con, name, source, columns)
+    if graded and not trec:
         negative = con.execute(f"select _file, _row, relevance from {name} where relevance < 0 limit 1")
         for file, row, value in negative.fetchall():
             raise DataError(f"{file}, row {row}: relevance is {value:g}. Use 0 for an item that is not relevant.")
+    return graded
 
 
 def read_lists(con: Connection, name: str, source: Source, extra: Sequence[Column] = ()) -> list[str]:
@@ -50,14 +49,15 @@ def number_lists(
 ) -> Numbered:
     """By the relations `users` and `items`. Rows of other users are left out; another item is numbered `size`."""
     order = next(order for order in _ORDERS if order in present)
-    found = con.execute(
-        f"""select coalesce(users.number, -1) as u, coalesce(items.number, {size}) as i,
+    found = arrays(
+        con,
+        f"""select users.number as u, coalesce(items.number, {size}) as i,
             {"-rank" if order == "rank" else order} as score {f", {ratings} as rating" * (ratings in present)}
-        from {name} {join_numbers(con, name, "user_id", "users")} {join_numbers(con, name, "item_id", "items")}"""
-    ).fetchnumpy()
+        from {name} {join_numbers(con, name, "user_id", "users")} {join_numbers(con, name, "item_id", "items")}
+        where u is not null""",
+    )
     strangers = 0
-    if not (known := found["u"] >= 0).all():
-        found = {column: values[known] for column, values in found.items()}
+    if len(found["u"]) < one_row(con, f"select count(*) as n from {name}")["n"]:
         everyone = one_row(con, f"select count(distinct user_id) as users from {name}")["users"]
         strangers = everyone - int(np.count_nonzero(np.bincount(found["u"])))
     rows = Rows(found["u"], found["i"], found["score"])
@@ -68,11 +68,13 @@ def number_lists(
 
 def repeated(rows: Rows, size: int) -> tuple[int, int] | None:
     """A user and an item below `size` that stand together twice, if any do."""
-    cells = rows.users.astype(np.int64) * (size + 1) + rows.items
-    cells.sort()
-    twice = cells[1:][cells[1:] == cells[:-1]]
-    twice = twice[twice % (size + 1) < size]
-    return divmod(int(twice[0]), size + 1) if len(twice) else None
+    known = slice(None) if rows.items.max(initial=0) < size else rows.items < size
+    users, items = rows.users[known], rows.items[known]
+    counts = csr_array((np.ones(len(users), np.int32), (users, items)), shape=(users.max(initial=0) + 1, size))
+    if counts.nnz == len(users):
+        return None
+    twice = np.argmax(counts.data)
+    return int(rows_of(counts)[twice]), int(counts.indices[twice])
 
 
 def _refuse_repeat(con: Connection, name: str) -> None:

@@ -68,11 +68,13 @@ class Sliced:
         means = [group.mean.value for group in self.groups]
         return min(means) / max(means) if means and max(means) > 0 else math.nan
 
-    def document(self) -> dict[str, object]:
+    def document(self, min_users: int = 0) -> dict[str, object]:
+        """Smaller groups are listed, but stay out of the gap and the ratio."""
+        judged = self.at_least(min_users)
         groups = {
             g.label: {"users": g.users, "value": g.mean.value, "interval": g.mean.interval()} for g in self.groups
         }
-        return {"groups": groups, "gap": self.gap, "ratio": self.ratio}
+        return {"groups": groups, "gap": judged.gap, "ratio": judged.ratio}
 
 
 def measure(top: Top, measures: Sequence[Measure], sampled: Top | None = None) -> Measurements:

@@ -8,6 +8,8 @@ from typing import Any
 
 from recgate.errors import ConfigError, suggest
 
+MODULE_PREFIX = "_project_"
+
 
 def source_of(reference: str, folder: Path) -> str:
     """The text of the module that `reference` names, without running it; empty if it has no source file."""
@@ -27,7 +29,7 @@ def load_object(reference: str, folder: Path, source: str | None = None) -> Any:
     try:
         file = _find(reference, [str(folder), *([] if source is None else sys.path)])
         if file or source:
-            module = ModuleType(f"_project_{abs(hash((reference, source)))}")
+            module = ModuleType(f"{MODULE_PREFIX}{abs(hash((reference, source)))}")
             is_package = file and file.name == "__init__.py"
             module.__package__ = module_name if is_package else module_name.rpartition(".")[0]
             module.__file__ = str(file)

@@ -24,9 +24,9 @@ def run(config: str | Path = "recgate.yaml", as_of: str | date | None = None) ->
         raise ConfigError(f"--as-of: {error}") from None
     with prefect_api(load(config, needs=("logs", "models")).state) as ready:
         from recgate.flows.nightly import ModelsFailed, nightly
-        from recgate.validation import great_expectations
+        from recgate.tasks.nightly import warm_up
 
-        great_expectations()
+        warm_up()
         ready()
         try:
             return nightly(str(Path(config).absolute()), moment)

@@ -2,10 +2,10 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, tzinfo
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from dateutil.relativedelta import relativedelta
 from pydantic import (
@@ -13,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
     PlainSerializer,
     PlainValidator,
     PrivateAttr,
@@ -34,16 +35,27 @@ class Section(BaseModel):
         validate_by_name=True,
         use_attribute_docstrings=True,
     )
+    shorthand: ClassVar[str | None] = None
+    """The key that a bare value stands for, as a path does for `{path: ...}`."""
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
-        known = [field.alias or name for name, field in cls.model_fields.items()]
+        if cls.shorthand and isinstance(data, str | list):
+            return {cls.shorthand: data}
+        known = [info.alias or name for name, info in cls.model_fields.items()]
         for key in data if isinstance(data, dict) else ():
             if key not in known and key not in cls.model_fields:
                 raise ValueError(f"unknown key {key!r}. {suggest(str(key), known)}")
         return data
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        schema = handler(core)
+        if cls.shorthand:
+            handler.resolve_ref_schema(schema)["type"] = ["object", "string", "array"]
+        return schema
 
     def model_post_init(self, context: Any) -> None:
         if context:
@@ -61,19 +73,22 @@ class Amount:
 
     size: float = 0.0
     relative: bool = False
+    points: bool = field(default=False, compare=False)
+    """It was written in percentage points, and is shown so."""
 
     @classmethod
     def parse(cls, value: object) -> Self:
         found = re.fullmatch(r"([-+\d.e]+)\s*(%|pp)?", str(value).strip())
         if not found or not math.isfinite(float(found[1])):
             raise ValueError(f"{value!r} is no margin. Write 2% (relative), or 0.02 or 2pp (absolute).")
-        return cls(float(found[1]) / (100 if found[2] else 1), found[2] == "%")
+        return cls(float(found[1]) / (100 if found[2] else 1), found[2] == "%", found[2] == "pp")
 
     def __neg__(self) -> "Amount":
-        return Amount(-self.size, self.relative)
+        return replace(self, size=-self.size)
 
     def __str__(self) -> str:
-        return f"{self.size * 100:.12g}%" if self.relative else f"{self.size:.12g}"
+        unit = "%" if self.relative else "pp" * self.points
+        return f"{self.size * (100 if unit else 1):.12g}{unit}"
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,11 @@ import gc
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from importlib import import_module
 from types import ModuleType
 from typing import Any
+
+import scipy
 
 from recgate.config.checks import Check, Checks, expectations
 from recgate.findings import Finding
@@ -49,12 +52,18 @@ def great_expectations() -> ModuleType:
     # The import makes a million objects that last, and a third of its time goes on the collector's visits.
     collecting = gc.isenabled()
     gc.disable()
+    # It wants scipy.stats, a quarter of its import, only for expectations about distributions.
+    deferred = ModuleType("scipy.stats")
+    deferred.__getattr__ = lambda name: getattr(import_module("scipy.stats"), name)  # type: ignore[method-assign]
+    vars(scipy).setdefault("stats", deferred)
     try:
         import great_expectations
 
         gc.freeze()
         return great_expectations
     finally:
+        if vars(scipy)["stats"] is deferred:
+            del scipy.stats
         if collecting:
             gc.enable()
 

@@ -65,7 +65,7 @@ def test_baselines_come_from_the_data_and_a_covariate_saves_users(project, custo
 def test_there_is_no_plan_without_its_inputs(project):
     assert plan_for(Config(name="shop")) is None
     assert plan_for(project(metrics=BOUGHT)) is None
-    assert plan_for(project(metrics=BOUGHT), users=10_000).detectable
+    assert plan_for(project(metrics=BOUGHT, planned_users=10_000)).detectable
     with pytest.raises(ConfigError, match="Give fees a rate, or a baseline and an sd"):
         plan(project(metrics=["fees"], lift="5%"))
 

@@ -239,12 +239,15 @@ def test_impressions_add_the_corrected_metric_and_off_policy_rates(project):
 
 
 def test_old_nights_lose_their_bulky_files_but_keep_their_verdicts(project):
-    project.write(keep_nights=1, models={"popular": {"kind": "popularity"}})
-    project.run()
-    latest = project.run()
+    for seed in range(3):
+        latest = project.write(taste_log(seed=seed), keep_nights=1).run()
+        registry.point(project.store, "champion-to-be", registry.version(project.store, 1))
+    assert sorted(version.version for version in project.store.client.search_model_versions()) == [1, 3]
     state = project.folder / ".recgate"
     assert list((state / "reports").iterdir()) == [latest.report]
-    assert [len(list(state.rglob(name))) for name in ("per_user.parquet", "report.html", "decision.json")] == [1, 1, 2]
+    assert [
+        len(list(state.rglob(name))) for name in ("per_user.parquet", "report.html", "MLmodel", "decision.json")
+    ] == [2, 1, 2, 3]
 
 
 @pytest.mark.parametrize(

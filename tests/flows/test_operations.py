@@ -33,7 +33,8 @@ class Counting:
     def fit(self, history):
         with open(pathlib.Path(__file__).with_name("fits"), "a") as file:
             file.write("x")
-        self.users, self.items = (np.array([int(name[1:]) for name in ids.text]) for ids in (history.users, history.items))
+        self.users = np.array([int(name[1:]) for name in history.users.text])
+        self.items = np.array([int(name[1:]) for name in history.items.text])
 
     def score(self, users):
         return self.users[users, None] % 4 == self.items // 10

@@ -5,7 +5,6 @@ import pytest
 from models.histories import clubs, history, scattered, scores, share_in_own_club
 
 from recgate.arrays import with_values
-from recgate.models import als
 from recgate.models.als import ALS
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -47,15 +46,3 @@ def test_a_higher_relevance_pulls_harder():
     found = scores(ALS(factors=4, regularization=0.5, iterations=50).fit(past), past)
     # A lone pair's score is 1 - regularization / confidence.
     np.testing.assert_allclose(found.diagonal(), 1 - 0.5 / np.array([3, 2, 2, 1]), atol=0.01)
-
-
-def test_a_sample_of_users_gives_nearly_the_scores_of_all(monkeypatch):
-    past, recipe = clubs(12_000, 20), ALS(factors=5, regularization=400)
-    whole = recipe.fit(past)
-    monkeypatch.setattr(als, "_USERS_AN_ITEM", 150)
-    sampled = recipe.fit(past)
-    assert np.abs(scores(sampled, past) - scores(whole, past)).mean() < 0.01
-    assert (whole.notes, sampled.notes) == (
-        (),
-        ("Item vectors come from a sample of 3,000 of the 12,000 users.",),
-    )

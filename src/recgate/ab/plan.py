@@ -1,6 +1,7 @@
 """How many users a test needs, sized for the analysis that will be run."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recgate.ab.looks import DAYS, Look
@@ -63,15 +64,15 @@ class _Baseline:
         return moved * (1 - moved) if self.binary else self.variance
 
 
-def plan_for(config: Config, users: int | None = None) -> Plan | None:
+def plan_for(config: Config, arms: Sequence[str] = ()) -> Plan | None:
     """`plan`, or None when the config and its data lack what that needs."""
     try:
-        return plan(config, users=users)
+        return plan(config, arms=arms)
     except (ConfigError, DataError):
         return None
 
 
-def plan(config: Config, lift: Amount | None = None, users: int | None = None) -> Plan:
+def plan(config: Config, lift: Amount | None = None, users: int | None = None, arms: Sequence[str] = ()) -> Plan:
     """The users that `lift` needs, and the lift that `users` can detect; both default to the config's."""
     ab = config.ab
     if ab is None or not ab.metrics:
@@ -86,7 +87,8 @@ def plan(config: Config, lift: Amount | None = None, users: int | None = None) -
     if lift and goal.binary and not 0 <= goal.value + ab.metrics[ab.goal].direction * goal.size(lift) <= 1:
         raise ConfigError(f"A rate of {goal.value:.3g} cannot gain {lift}. Write 5% for a relative lift.")
     count = max(min(config.gate.max_arms, len(config.models) - 1), 1)
-    arms = list(seen) if len(seen) > 1 else [ab.control or "control", *(f"arm {n + 1}" for n in range(count))]
+    unnamed = [ab.control or "control", *(f"arm {n + 1}" for n in range(count))]
+    arms = arms or (list(seen) if len(seen) > 1 else unnamed)
     weights = ab.weights or dict.fromkeys(arms, 1.0)
     days = ab.planned_days or DAYS
     # More days mean more looks, which need more users, who take more days.

@@ -1,6 +1,8 @@
 """The command line. Each module here adds its commands with `register`, and imports late to start fast."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 from argparse import ArgumentParser, Namespace, _SubParsersAction
@@ -8,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TypeAlias
+from typing import NoReturn, TypeAlias
 
 from recgate.errors import RecgateError
 
@@ -36,6 +38,16 @@ def command(
     if project:
         parser.add_argument("config", nargs="?", default="recgate.yaml", help="default: recgate.yaml")
     return parser
+
+
+def program() -> NoReturn:
+    """`main` as a whole process, without the second that Python would spend on the frameworks' objects."""
+    gc.set_threshold(200_000)
+    status = main()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        stream.flush()
+    os._exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,10 +1,11 @@
 """`recgate.yaml`: a project's configuration."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, field_validator, model_validator
+from pydantic.json_schema import models_json_schema
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -14,12 +15,21 @@ from recgate.config.data import Items, Logs, Protocol, SideTable
 from recgate.config.gate import Gate
 from recgate.config.impressions import ImpressionLog
 from recgate.errors import ConfigError, suggest
-from recgate.models import AnyRecipe
+from recgate.models import AnyRecipe, kinds
 from recgate.reading.table import Table
 from recgate.settings import Section
 
 # MLflow takes these as the names of runs, registered models and folders.
 Name = Annotated[str, Field(pattern=r"^\w[\w .+-]*$", max_length=100)]
+
+
+class Cluster(Section):
+    """A Dask cluster for the fits and the ranking. A bare address stands for `{address: ...}`."""
+
+    address: str
+    storage: str | None = None
+    """A folder or fsspec URL that every worker reaches. By default inside the project."""
+    shorthand: ClassVar[str] = "address"
 
 
 class Config(Section):
@@ -32,6 +42,7 @@ class Config(Section):
     seed: NonNegativeInt = 0
     memory: Annotated[str, Field(pattern=r"(?i)^\d+(\.\d+)? ?[MGT]i?B$")] | None = None
     """What DuckDB may hold before it spills to disk, such as 2GB."""
+    cluster: Cluster | None = None
     logs: Logs | None = None
     items: Items | None = None
     users: SideTable | None = None
@@ -84,6 +95,18 @@ class Config(Section):
     def state(self) -> Path:
         """The folder that holds everything recgate stores for this project."""
         return self.folder / ".recgate"
+
+
+def schema() -> dict[str, Any]:
+    """The JSON Schema of `recgate.yaml`, for editors."""
+    recipes = list(kinds().values())
+    references, parts = models_json_schema([(model, "validation") for model in (Config, *recipes)])
+    whole: dict[str, Any] = parts["$defs"].pop("Config")
+    whole["properties"]["models"] = {
+        "type": "object",
+        "additionalProperties": {"anyOf": [references[recipe, "validation"] for recipe in recipes]},
+    }
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **whole, **parts}
 
 
 def load(path: str | Path = "recgate.yaml", needs: tuple[str, ...] = ()) -> Config:

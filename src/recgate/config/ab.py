@@ -1,7 +1,7 @@
 """The `ab` section: an online test's data, metrics, rules and plan."""
 
 from datetime import date
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
@@ -24,10 +24,7 @@ class Metric(Section):
     """For the plan: today's value, with `sd`, its standard deviation between users."""
     sd: PositiveFloat | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_column(cls, data: Any) -> Any:
-        return {"mean": data} if isinstance(data, str) else data
+    shorthand: ClassVar[str] = "mean"
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -109,7 +106,7 @@ class AB(Section):
     daily_users: PositiveInt | None = None
     """For the plan: how many users enter the test each day."""
 
-    @field_validator("metrics", mode="before")
+    @field_validator("metrics", mode="before", json_schema_input_type=dict[str, Metric] | list[str])
     @classmethod
     def _bare_columns(cls, data: Any) -> Any:
         bare = isinstance(data, list) and all(isinstance(name, str) for name in data)

@@ -8,6 +8,9 @@ logs:                             # 12 months of clicks and purchases, a file a 
   columns: {user_id: customer_id, item_id: product, timestamp: occurred_at, event: action}
   relevance: {purchase: 3, click: 1}
 
+checks:
+  stale_log: {max: 1000000}       # hours; this log ends with 2024. Remove this for a live one
+
 items:
   path: products.csv              # its provider column gives exposure by provider
   columns: {item_id: product}

@@ -61,7 +61,7 @@ def ndcg(top: Top) -> Floats:
 def ndcg_exp(top: Top) -> Floats:
     """NDCG with the gain 2^relevance - 1."""
     # Each user's gains are divided by 2^(their top grade), which cancels, so that a large grade cannot overflow.
-    highest = top.truth.ideal[2][top.truth.relevance.indptr[:-1]]
+    highest = np.maximum.reduceat(top.truth.relevance.data, top.truth.relevance.indptr[:-1])
     return _normalised(top, lambda rows, grades: np.exp2(grades - highest[rows]) * -np.expm1(-np.log(2) * grades))
 
 
@@ -83,6 +83,8 @@ def _precisions(top: Top) -> Floats:
 
 def _normalised(top: Top, gain: Callable[[Ints, Floats], Floats]) -> Floats:
     weights = np.append(discounts(top.k), 0)
+    if not top.truth.graded:  # every gain is the same, and cancels
+        return top.hit_sum(weights[top.hit_places[1]]) / np.cumsum(weights)[np.minimum(top.truth.counts, top.k) - 1]
     rows, places, grades = top.truth.ideal
     best = np.bincount(rows, gain(rows, grades) * weights[np.minimum(places, top.k)])
     rows, places = top.hit_places

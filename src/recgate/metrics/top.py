@@ -27,14 +27,19 @@ class Truth:
     @cached_property
     def counts(self) -> Ints:
         """Each user's number of relevant items, which is at least 1."""
-        return np.diff(np.append(0, np.cumsum(self.relevance.data > 0)).take(self.relevance.indptr))
+        starts, grades = self.relevance.indptr, self.relevance.data
+        counts: Ints = np.diff(np.append(0, np.cumsum(grades > 0))[starts] if self.graded else starts)
+        return counts
+
+    @cached_property
+    def graded(self) -> bool:
+        return bool(self.relevance.data.min() != self.relevance.data.max())
 
     @cached_property
     def ideal(self) -> tuple[Ints, Ints, Floats]:
         """The row, the place from 0, and the relevance of every item in the best possible lists."""
         rows, grades = rows_of(self.relevance), self.relevance.data.astype(np.float64)
-        if grades.min() != grades.max():
-            grades = grades[np.lexsort((-grades, rows))]
+        grades = grades[np.lexsort((-grades, rows))]
         return rows, np.arange(len(rows)) - self.relevance.indptr[rows], grades
 
 

@@ -56,9 +56,10 @@ def _load(con: Connection, of: str, table: Table, size: int, history: History) -
         made_at, name = snapshot(con, f"chosen_{of}s", name, history), f"chosen_{of}s"
     if not columns:
         raise DataError(f"The table of {of} vectors has only ids. Add one column a dimension.")
+    parts = ", ".join(f"{name}.{identifier(column)}" for column in columns)
     con.execute(
         f"""create temp table {of}_vectors as
-        select {of}s.number, {name}.{key} as id, flatten([{", ".join(f"{name}.{identifier(c)}" for c in columns)}]) as vector, _file, _row
+        select {of}s.number, {name}.{key} as id, flatten([{parts}]) as vector, _file, _row
         from {name} {join_numbers(con, name, key, f"{of}s")}"""
     )
     width = one_row(con, f"select coalesce(max(len(vector)), 0) as n from {of}_vectors")["n"]

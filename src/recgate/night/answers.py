@@ -14,7 +14,7 @@ import numpy as np
 
 from recgate.arrays import Floats, Ints, rows_of
 from recgate.errors import ModelError, RecgateError
-from recgate.models.external import External, Leak
+from recgate.models.external import Leak
 from recgate.models.recipe import Model, Recipe
 from recgate.ranking import rank
 from recgate.ranking.offer import Offer
@@ -60,10 +60,10 @@ class Ranker:
         return np.pad(lists, ((0, len(users) - len(known)), (0, 0)), constant_values=-1)
 
 
-def answer(recipe: Recipe, split: Split, k: int, *, dated: bool = True) -> Answer | Failure:
-    """`dated` is false for a fixed split, whose test has no times to hold a model's own against."""
+def answer(fit: Callable[[], Ranker], split: Split, k: int, *, dated: bool) -> Answer | Failure:
+    """A `dated` model must say what it has seen, and that must end before the test."""
     try:
-        return _answer(recipe, split, k, dated)
+        return _answer(fit, split, k, dated)
     except (Exception, SystemExit) as error:
         if getattr(error, "errno", None) == errno.ENOSPC:
             raise
@@ -77,11 +77,11 @@ def explain(error: BaseException) -> str:
     return f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
 
 
-def _answer(recipe: Recipe, split: Split, k: int, dated: bool) -> Answer:
+def _answer(fit: Callable[[], Ranker], split: Split, k: int, dated: bool) -> Answer:
     start, offer, users = time.perf_counter(), split.past.offer, split.evaluated
-    ranker = Ranker.fit(recipe, split.past)
+    ranker = fit()
     model = ranker.model
-    if dated and isinstance(recipe, External):
+    if dated:
         _check_date(model.made_at, split.past.everyone.cutoff)
     dropped: Counter[str] = Counter()
     lists = ranker.lists(users, offer, k, dropped)

@@ -40,9 +40,12 @@ def _model(night: Night, name: str) -> dict[str, object]:
         "rules": decision.rules,
     }
     if scores := evaluation.scores.get(name):
+        least = evaluation.config.gate.min_slice_users
         found |= {
             "intervals": {metric: mean.interval() for metric, mean in scores.measurements.estimates.items()},
-            "slices": {by: {m: s.document() for m, s in own.items()} for by, own in evaluation.sliced[name].items()},
+            "slices": {
+                by: {m: s.document(least) for m, s in own.items()} for by, own in evaluation.sliced[name].items()
+            },
             "windows": _by_window(evaluation, name),
             "providers": scores.providers,
             "off_policy": scores.off_policy,

@@ -56,7 +56,8 @@ class Offer:
     eligible: csr_array | None = None
 
     def in_catalogue(self, items: Ints) -> Flags:
-        return np.append(self.catalogue, False).take(np.minimum(items, len(self.catalogue)))
+        found: Flags = np.append(self.catalogue, False).take(np.minimum(items, len(self.catalogue)))
+        return found
 
     def has_seen(self, users: Ints, items: Ints) -> Flags:
         return np.zeros(items.shape, np.bool_) if self.seen is None else lookup(self.seen, users, items) != 0

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.sparse import coo_array
 
-from recgate.arrays import Flags, Floats, Ints
+from recgate.arrays import Floats, Ints
 from recgate.models.recipe import Recommender
 from recgate.ranking.offer import Offer, Ties
 
@@ -48,37 +50,28 @@ def _ask(model: Recommender, users: Ints, offer: Offer, asked: int, k: int, drop
 
 def to_lists(users: Ints, items: Ints, scores: Floats, ties: Callable[[], Ties], shape: tuple[int, int]) -> Ints:
     """Each user's best items, padded with -1. `ties` is only called if two of a user's scores are equal."""
+    entries = coo_array((scores, (users, items)), shape=(shape[0], items.max(initial=0) + 1))
+    entries.has_canonical_format = True  # so that each user's rows stay in the order given
+    rows = entries.tocsr()
+    rises = np.append(False, rows.data[1:] >= rows.data[:-1])
+    lengths, starts = np.diff(rows.indptr), rows.indptr[:-1]
+    rises[starts[lengths > 0]] = False
+    unsorted = np.zeros(shape[0], np.bool_)
+    unsorted[np.searchsorted(rows.indptr, np.flatnonzero(rises), side="right") - 1] = True
     lists = np.full(shape, -1, np.int32)
-    if not len(users):
-        return lists
-    same_user = users[1:] == users[:-1]
-    starts = _starts(same_user)
-    if (same_user & (scores[1:] >= scores[:-1])).any() or np.bincount(users[starts]).max() > 1:
-        order = _sorted(users, items, scores, ties)
-        users, items = users[order], items[order]
-        starts = _starts(users[1:] == users[:-1])
-    lengths = np.diff(starts, append=len(users))
-    if (lengths == lengths[0]).all():
-        lists[users[starts], : lengths[0]] = items.reshape(len(starts), -1)[:, : shape[1]]
-    else:
-        place = np.arange(len(users)) - np.repeat(starts, lengths)
-        shown = place < shape[1]
-        lists[users[shown], place[shown]] = items[shown]
+    # Lists of one length make a matrix, whose rows sort far faster than one long table does.
+    for length in np.flatnonzero(np.bincount(lengths)[1:]) + 1:
+        who = np.flatnonzero(lengths == length)
+        ready, others = who[~unsorted[who]], who[unsorted[who]]
+        lists[ready, :length] = sliding_window_view(rows.indices, min(length, shape[1]))[starts[ready]]
+        own, falling = (sliding_window_view(part, length)[starts[others]] for part in (rows.indices, rows.data))
+        lists[others, :length] = _sorted(others, own, -falling, ties)[:, : shape[1]]
     return lists
 
 
-def _starts(same_user: Flags) -> Ints:
-    return np.flatnonzero(np.append(True, ~same_user))
-
-
-def _sorted(users: Ints, items: Ints, scores: Floats, ties: Callable[[], Ties]) -> Ints:
-    # One integer key sorts several times faster than np.lexsort, which is left the ties.
-    _, level = np.unique(-scores, return_inverse=True)
-    key = users.astype(np.int64) * len(level) + level
-    order = np.argsort(key)
-    equal = np.diff(key[order]) == 0
-    if equal.any():
-        tied = np.flatnonzero(np.append(equal, False) | np.append(False, equal))
-        rows, rule = order[tied], ties()
-        order[tied] = rows[np.lexsort((rule.users[users[rows]] * rule.items[items[rows]], key[rows]))]
-    return order
+def _sorted(users: Ints, items: Ints, keys: Floats, ties: Callable[[], Ties]) -> Ints:
+    order = np.argsort(keys, axis=1)
+    ordered = np.take_along_axis(keys, order, axis=1)
+    if (tied := (ordered[:, 1:] == ordered[:, :-1]).any(axis=1)).any():
+        order[tied] = np.lexsort((ties().users[users[tied], None] * ties().items[items[tied]], keys[tied]))
+    return np.take_along_axis(items, order, axis=1)

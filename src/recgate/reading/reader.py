@@ -82,7 +82,8 @@ def _stage(
     for key in table.columns.keys() - (known := [column.name for column in columns]):
         raise ConfigError(f"columns: unknown column {key!r}. {suggest(key, known)}")
     wanted = dict.fromkeys(fold(table.columns.get(column.name, column.name)) for column in columns)
-    con.execute(query("cells"))
+    if not con.execute("from duckdb_views() select 1 where view_name = 'has_cell_macros'").fetchall():
+        con.execute(f"{query('cells')} create temp view has_cell_macros as select true")
     with TemporaryDirectory(prefix="recgate-") as scratch, _plain_errors():
         if source is not table:
             return _build(con, name, table, [scan_frame(con, _relation(name, "frame"), source)], columns, rest)

@@ -1,7 +1,7 @@
 """Where a table is and how it is written."""
 
 import re
-from typing import Any, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, field_serializer, field_validator, model_validator
 
@@ -35,10 +35,7 @@ class Table(Section):
     sheet: str | None = None
     """The sheet of a workbook, where several have the columns."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_path(cls, data: Any) -> Any:
-        return {"path": data} if isinstance(data, str | list) else data
+    shorthand: ClassVar[str] = "path"
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

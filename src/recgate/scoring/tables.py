@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from recgate import features
 from recgate.arrays import Ints, pairs, rows_of
-from recgate.database import Connection, identifier, one_row
+from recgate.database import Connection, arrays, identifier, one_row
 from recgate.errors import ConfigError, DataError, suggest
 from recgate.features import Features
 from recgate.ids import Ids, hash_keys, join_numbers
@@ -44,14 +44,12 @@ class Tables:
         self.con, self.sources = con, sources
         self._read()
         self.size = one_row(con, "select count(*) as n from items")["n"]
-        counts = one_row(con, "select count(*) as everyone, count(*) filter (evaluated) as n from everyone")
-        self.users, everyone = counts["n"], counts["everyone"]
+        self.users = one_row(con, "select count(*) as n from users")["n"]
         if not self.users:
             raise DataError("No user has a relevant item in the truth, so there is nothing to measure.")
-        self.truth = Truth(self._matrix("truth", "users", self.users, "greatest(coalesce(relevance, 1), 0)"))
-        self.without_relevant = one_row(con, "select count(*) as n from judged where not evaluated")["n"]
-        trained = sources.train is not None
-        self.history = self._matrix("train", "everyone", everyone) if trained else csr_array((everyone, self.size))
+        self.truth = Truth(self._matrix("truth", "users", self.users, self.graded))
+        self.without_relevant = one_row(con, "select count(*) as n from judged")["n"] - self.users
+        self.history = self._history()
         Ties.check(ties)
         self.ties = cache(lambda: Ties.of(ties, hash_keys(con, "users"), hash_keys(con, "items"), seed))
         self.context = self._context()
@@ -98,7 +96,7 @@ class Tables:
             is_file = sources.trec and isinstance(source, str | Path)
             return Table(path=str(source), delimiter="whitespace", header=header) if is_file else source
 
-        read_truth(con, "truth", trec(sources.truth, _QRELS), trec=sources.trec)
+        self.graded = read_truth(con, "truth", trec(sources.truth, _QRELS), trec=sources.trec)
         self.lists = {
             model: (f"lists_{n}", read_lists(con, f"lists_{n}", trec(source, _RUN)))
             for n, (model, source) in enumerate(sources.recs.items())
@@ -109,37 +107,46 @@ class Tables:
             if source is not None
         }
         with_items = ["truth", *(name for name, _ in self.lists.values()), *["given_items"] * ("item" in self.columns)]
-        others = ""
         if sources.train is not None:
             read(con, "train", sources.train, [Column("user_id", "id"), Column("item_id", "id")])
             with_items.append("train")
-            others = "union all by name select distinct user_id, false as evaluated from train"
         every_item = " union by name ".join(f"select distinct item_id as id from {name}" for name in with_items)
         con.execute(
             f"""create temp table items as
             select (row_number() over (order by id::varchar) - 1)::int as number, id from ({every_item});
             create temp table judged as
-            select user_id, bool_or(coalesce(relevance, 1) > 0) as evaluated from truth group by user_id;
-            create temp table everyone as
-            select (row_number() over (order by not bool_or(evaluated), user_id) - 1)::int as number,
-                user_id as id, bool_or(evaluated) as evaluated
-            from (from judged {others}) group by user_id;
-            create temp table users as select number, id from everyone where evaluated"""
+            select user_id as id, bool_or(coalesce(relevance, 1) > 0) as evaluated from truth group by user_id;
+            create temp table users as
+            select (row_number() over (order by id) - 1)::int as number, id from judged where evaluated"""
         )
 
-    def _matrix(self, relation: str, users: str, rows: int, value: str | None = None) -> csr_array:
-        found = self.con.execute(
-            f"""select {users}.number as u, items.number as i {f", {value} as value" if value else ""} from {relation}
-            {join_numbers(self.con, relation, "user_id", users)} {join_numbers(self.con, relation, "item_id", "items")}
-            where u is not null"""
-        ).fetchnumpy()
+    def _history(self) -> csr_array:
+        if self.sources.train is None:
+            return csr_array((self.users, self.size))
+        self.con.execute(
+            f"""create temp table everyone as
+            from users union all by name
+            select ({self.users - 1} + row_number() over ())::int as number, user_id as id
+            from (select distinct user_id from train) as train {join_numbers(self.con, "train", "user_id", "users")}
+            where users.number is null"""
+        )
+        return self._matrix("train", "everyone", one_row(self.con, "select count(*) as n from everyone")["n"])
+
+    def _matrix(self, relation: str, users: str, rows: int, graded: bool = False) -> csr_array:
+        joins = join_numbers(self.con, relation, "user_id", users), join_numbers(self.con, relation, "item_id", "items")
+        found = arrays(
+            self.con,
+            f"""select {users}.number as u, items.number as i {", greatest(coalesce(relevance, 1), 0) as value" * graded}
+            from {relation} {" ".join(joins)} where u is not null and i is not null""",
+        )
         return pairs(found["u"], found["i"], (rows, self.size), found.get("value"))
 
     def _attributes(self, of: str, size: int) -> Features:
         given, names = f"given_{of}s", self.columns[of]
+        values = ", ".join(f"{given}.{identifier(name)}" for name in (f"{of}_id", *names))
         self.con.execute(
             f"""create or replace temp table numbered as
-            select distinct {of}s.number as _number, {", ".join(f"{given}.{identifier(n)}" for n in (f"{of}_id", *names))}
+            select distinct {of}s.number as _number, {values}
             from {given} {join_numbers(self.con, given, f"{of}_id", f"{of}s")} where _number is not null"""
         )
         twice = self.con.execute(f"select {of}_id from numbered group by all having count(*) > 1 limit 1")

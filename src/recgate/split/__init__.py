@@ -8,7 +8,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from recgate import impressions
-from recgate.arrays import Ints, digest, lookup, pairs, rows_of, widened
+from recgate.arrays import Ints, binary, digest, lookup, pairs, rows_of, widened
 from recgate.config import Config
 from recgate.database import Connection, one_row, query
 from recgate.features import Features
@@ -102,7 +102,7 @@ def build(con: Connection, config: Config, log: Log, side: SideTables, window: W
     from_log = totals["history_rows"] + totals["later_rows"] + totals["test_rows"] * (not config.split.truth)
     profile = {
         "users": len(evaluated),
-        "pairs_in_both": int(offer.has_seen(users, items).sum()),
+        "pairs_in_both": 0 if offer.seen is None else widened(offer.seen, size).multiply(binary(everyones)).nnz,
         "unaccounted_rows": log.rows_read - sum(log.dropped.values()) - from_log,
     }
     findings = judge("split", totals | profile, {"min_users": config.gate.min_users}, checks=config.checks)

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from recgate.arrays import Ints, pairs, pattern, with_values
 from recgate.config import Config
-from recgate.database import Connection, one_row, query
+from recgate.database import Connection, arrays, one_row, query
 from recgate.errors import ConfigError, suggest
 from recgate.features import Features
 from recgate.history import Events, History
@@ -119,20 +119,18 @@ def _matrices(
 ) -> tuple[csr_array, csr_array | None]:
     assert config.logs is not None
     exclude = excluding(con, config)
-    optional = ", relevance" * bool(config.logs.relevance) + ", excludes" * isinstance(exclude, list)
-    rows = con.execute(f"select user_key, item_key {optional} from history").fetchnumpy()
+    optional = ", relevance" * bool(config.logs.relevance) + ", excludes::utinyint as excludes" * isinstance(
+        exclude, list
+    )
+    rows = arrays(con, f"select user_key, item_key {optional} from history")
     users, items = user_numbers[rows.pop("user_key")], item_numbers[rows.pop("item_key")]
     matrix = pairs(users, items, shape, rows.get("relevance"))
     if isinstance(exclude, list):
-        return matrix, pattern(users[rows["excludes"]], items[rows["excludes"]], shape)
+        excludes = rows["excludes"].view(np.bool_)
+        return matrix, pattern(users[excludes], items[excludes], shape)
     return matrix, with_values(matrix, np.ones(matrix.nnz, np.bool_)) if exclude else None
 
 
 def _events(con: Connection) -> Events:
-    # The smallest integer is NumPy's NaT: a fixed split's log need have no times.
-    rows = con.execute(
-        """select users.number as u, items.number as i, coalesce(epoch_us(timestamp), -9223372036854775808) as t, relevance
-        from history join users on user_key = users.key join items on item_key = items.key
-        order by u, t, i, relevance"""
-    ).fetchnumpy()
-    return Events(rows["u"], rows["i"], rows["t"].view("datetime64[us]"), rows["relevance"])
+    rows = arrays(con, query("split/events"))
+    return Events(rows["user_number"], rows["item_number"], rows["micros"].view("datetime64[us]"), rows["relevance"])

@@ -9,7 +9,7 @@ from recgate import features
 from recgate.arrays import pattern
 from recgate.config import Config
 from recgate.config.data import SideTable
-from recgate.database import Connection, identifier
+from recgate.database import Connection, arrays, identifier
 from recgate.errors import DataError
 from recgate.features import Features
 from recgate.ids import join_numbers
@@ -102,11 +102,12 @@ def eligible(con: Connection, shape: tuple[int, int]) -> csr_array:
 
 def numbered_pairs(con: Connection, relation: str, shape: tuple[int, int]) -> csr_array:
     """The pairs of a relation whose user and item both have a number within `shape`."""
-    found = con.execute(
+    found = arrays(
+        con,
         f"""select users.number as u, items.number as i from {relation}
         {join_numbers(con, relation, "user_id", "users")} {join_numbers(con, relation, "item_id", "items")}
-        where u < {shape[0]} and i < {shape[1]}"""
-    ).fetchnumpy()
+        where u < {shape[0]} and i < {shape[1]}""",
+    )
     return pattern(found["u"], found["i"], shape)
 
 
@@ -138,7 +139,9 @@ def _attributes(
 def _refuse_conflicts(con: Connection, of: str) -> None:
     conflicts = con.execute(
         f"""select {of}_id, min(_file), list(_row order by _row)[:2] from given_{of}s
-        where {of}_id = (select {of}_id from {of}_versions group by {of}_id, valid_from having count(*) > 1 order by 1 limit 1)
+        where {of}_id = (
+            select {of}_id from {of}_versions group by {of}_id, valid_from having count(*) > 1 order by 1 limit 1
+        )
         group by {of}_id"""
     )
     for name, file, rows in conflicts.fetchall():

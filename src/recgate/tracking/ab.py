@@ -126,6 +126,12 @@ def make_move(store: Store, move: Move) -> Move:
     return move
 
 
+def versions_used(store: Store) -> set[int]:
+    """Those that a test, a rollout or a rollback refers to."""
+    pinned = {number for trial in trials(store) for number in trial.versions.values()}
+    return pinned | {number for move in moves(store) for number in (move.version, move.previous) if number}
+
+
 def newest_versions(store: Store) -> dict[str, int]:
     """The latest registered version of each model."""
     found = store.client.search_model_versions(f"name = '{store.name}'", order_by=["version_number DESC"])

@@ -1,5 +1,6 @@
 """A night in MLflow: a parent run, and a child run for each model."""
 
+import shutil
 import socket
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ from recgate.config import Config
 from recgate.documents import to_json
 from recgate.findings import Finding
 from recgate.night.result import Night, Occasion
-from recgate.tracking import ledger, record
+from recgate.tracking import ab, ledger, record, registry
 from recgate.tracking.store import Store
 
 
@@ -101,10 +102,20 @@ def prune(store: Store, config: Config) -> None:
         report.unlink()
     if not store.embedded:
         return
-    for night in store.search("night", config.keep_nights + 10, deleted=True)[config.keep_nights :]:
-        for run in (night, *store.children(night.info.run_id)):
-            for bulky in ("report.html", record.USERS):
-                (config.state / "artifacts" / run.info.run_id / "artifacts" / bulky).unlink(missing_ok=True)
+    nights = store.search("night", config.keep_nights)
+    recent = [*nights, *store.search("candidate", None, nights[-1].info.start_time)]
+    kept = {run.info.run_id for run in (*recent, *store.search("analysis", config.keep_nights))}
+    for folder in (config.state / "artifacts").glob("*/artifacts"):
+        run_id = folder.parent.name
+        bulky = [folder / name for name in ("report.html", record.USERS, "model") if (folder / name).exists()]
+        # A copied or renamed project's folder also holds the runs of other experiments.
+        if run_id in kept or not bulky or store.client.get_run(run_id).info.experiment_id != store.experiment:
+            continue
+        for path in bulky:
+            if path.is_file():
+                path.unlink()
+            elif registry.retire(store, run_id, ab.versions_used(store)):
+                shutil.rmtree(path)
 
 
 def _log_data(store: Store, run_id: str, night: Night) -> None:

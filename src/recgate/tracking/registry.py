@@ -89,3 +89,13 @@ def set_challengers(store: Store, versions: Sequence[Version]) -> None:
     for alias in set(aliases(store)) - {challenger_alias(place) for place in range(len(versions))}:
         if re.fullmatch(r"challenger(-\d+)?", alias):
             point(store, alias, None)
+
+
+def retire(store: Store, run_id: str, needed: set[int]) -> bool:
+    """Delete a run's versions, unless one is `needed` or has an alias. True if none is left."""
+    found = {int(each.version) for each in store.client.search_model_versions(f"run_id = '{run_id}'")}
+    if found & (needed | {each.number for each in aliases(store).values()}):
+        return False
+    for number in found:
+        store.client.delete_model_version(store.name, str(number))
+    return True

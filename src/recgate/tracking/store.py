@@ -54,7 +54,7 @@ def _follow_move(database: Path, artifacts: str) -> None:
     """MLflow stores absolute paths, so a copied project would go on using the original's files."""
     columns = [("runs", "artifact_uri"), ("model_versions", "source"), ("model_versions", "storage_location")]
     with closing(sqlite3.connect(database, timeout=30)) as con, con:
-        stale = "select distinct artifact_location from experiments where artifact_location like ? and artifact_location != ?"
+        stale = "select distinct artifact_location as place from experiments where place like ? and place != ?"
         for (old,) in con.execute(stale, ["file:%/.recgate/artifacts", artifacts]).fetchall():
             for table, column in (("experiments", "artifact_location"), *columns):
                 con.execute(f"update {table} set {column} = replace({column}, ?, ?)", [old, artifacts])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from recgate.config import Config
 from recgate.config.checks import Check
-from recgate.database import Connection, one_row, query
+from recgate.database import Connection, arrays, one_row, query
 from recgate.findings import Finding
 from recgate.validation import judge, own_column
 from recgate.warehouse.batch import COLUMNS, EXAMPLES, bad_sql, expression, require_condition
@@ -40,7 +40,7 @@ def count_twins(con: Connection, span: str) -> tuple[int, int]:
 
 def _duplicates(con: Connection, sql: str) -> NDArray[np.uint64]:
     # Sorting hashes takes a fraction of the time and memory of grouping as many distinct rows.
-    hashes = np.asarray(con.execute(sql).fetchnumpy()["h"])
+    hashes = arrays(con, sql)["h"]
     hashes.sort()
     return np.compress(hashes[1:] == hashes[:-1], hashes[1:])
 

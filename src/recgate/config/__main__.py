@@ -1,0 +1,5 @@
+import json
+
+from recgate.config import schema
+
+print(json.dumps(schema(), indent=1))
