@@ -1,6 +1,7 @@
 """How a function becomes a Prefect task here."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import wraps
 from inspect import signature
 from typing import Any, ParamSpec, TypeVar
@@ -15,6 +16,7 @@ from recgate.tracking.store import answering
 P = ParamSpec("P")
 R = TypeVar("R")
 RETRY_DELAYS = [2.0, 5.0, 15.0]
+_call: ContextVar[Callable[[], None]] = ContextVar("call")
 
 
 def step(label: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
@@ -26,29 +28,31 @@ def step(label: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         @wraps(function)
         def run(*args: P.args, **kwargs: P.kwargs) -> R:
-            name = label.format_map(signature(function).bind(*args, **kwargs).arguments)
-            calls, results = [lambda: function(*args, **kwargs)], []
-
-            def work() -> None:
-                with answering():
-                    results.append(calls[0]())
-
-            with progress(name):
-                task(
-                    name=function.__name__,
-                    task_run_name=lambda: name,
-                    cache_policy=NO_CACHE,
-                    persist_result=False,
-                    retries=len(RETRY_DELAYS),
-                    retry_delay_seconds=RETRY_DELAYS,
-                    retry_condition_fn=_transient,
-                )(work)()
-            calls.clear()
+            name, results = label.format_map(signature(function).bind(*args, **kwargs).arguments), []
+            token = _call.set(lambda: results.append(function(*args, **kwargs)))
+            try:
+                with progress(name):
+                    task(
+                        name=function.__name__,
+                        task_run_name="{name}",
+                        cache_policy=NO_CACHE,
+                        persist_result=False,
+                        retries=len(RETRY_DELAYS),
+                        retry_delay_seconds=RETRY_DELAYS,
+                        retry_condition_fn=_transient,
+                    )(_work)(name)
+            finally:
+                _call.reset(token)
             return results.pop()
 
         return run
 
     return decorate
+
+
+def _work(name: str) -> None:
+    with answering():
+        _call.get()()
 
 
 def _transient(_task: Any, _run: Any, state: Any) -> bool:

@@ -15,12 +15,7 @@ Keys = NDArray[np.uint64]
 
 def pattern(users: Ints, items: Ints, shape: tuple[int, int]) -> csr_array:
     """True at each distinct pair."""
-    entries = coo_array((np.ones(len(users), np.bool_), (users, items)), shape=shape)
-    if len(users) < 32 * shape[0]:
-        return entries.tocsr()
-    # Long rows are slow to sort. Going by way of the columns leaves them sorted, and repeats side by side.
-    entries.has_canonical_format = True
-    rows = entries.tocsc().tocsr()
+    rows = _sorted_rows(users, items, shape, np.ones(len(users), np.bool_))
     rows.sum_duplicates()
     return rows
 
@@ -29,11 +24,27 @@ def pairs(users: Ints, items: Ints, shape: tuple[int, int], values: Floats | Non
     """One entry a distinct pair, holding the highest of its values: 1 if there are none, or all are 1."""
     if values is None or (values == 1).all():
         return binary(pattern(users, items, shape))
-    cells = users.astype(np.int64) * shape[1] + items
-    order = np.argsort(cells)
-    first = np.flatnonzero(np.diff(cells[order], prepend=-1))
-    highest, kept = np.maximum.reduceat(values[order], first), order[first]
-    return csr_array((highest, (users[kept], items[kept])), shape=shape)
+    rows = _sorted_rows(users, items, shape, values)
+    new = np.append(np.diff(rows.indices, prepend=-1) != 0, True)
+    new[rows.indptr] = True
+    first = np.flatnonzero(new[:-1])
+    starts = (np.cumsum(new, dtype=rows.indptr.dtype) - 1)[rows.indptr]
+    return csr_array((np.maximum.reduceat(rows.data, first), rows.indices[first], starts), shape=shape)
+
+
+def grouped(users: Ints, items: Ints, shape: tuple[int, int], values: Floats | Flags) -> csr_array:
+    """The entries by user, repeats included, each user's in the order given. It takes linear time."""
+    entries = coo_array((values, (users, items)), shape=shape)
+    entries.has_canonical_format = True  # or SciPy would sort them, and add up the repeats
+    return entries.tocsr()
+
+
+def _sorted_rows(users: Ints, items: Ints, shape: tuple[int, int], values: Floats | Flags) -> csr_array:
+    if len(users) > 32 * shape[0]:  # long rows are slow to sort; going by way of the columns leaves them sorted
+        return grouped(items, users, shape[::-1], values).T.tocsr()
+    rows = grouped(users, items, shape, values)
+    rows.sort_indices()
+    return rows
 
 
 def with_values(matrix: csr_array, values: Floats | Flags) -> csr_array:

@@ -60,7 +60,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_night(project, cluster, mo
     }
     alone = project.write(**config).run(as_of="2024-03-29")
     spread = project.write(**config, cluster=address).run(as_of="2024-03-29")
+    assert spread.decisions == alone.decisions
+    assert spread.metrics == alone.metrics
     assert sorted(process.poll() or 0 for process in processes) == [-9, 0]
-    assert (spread.metrics, spread.decisions) == (alone.metrics, alone.decisions)
     assert (spread.failed, spread.promoted) == (["broken"], ["mf"])
     assert not list((project.folder / ".recgate").glob("cache/**/*.parquet"))

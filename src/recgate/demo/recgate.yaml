@@ -35,7 +35,7 @@ models:
   # In production: the best sellers of the customer's age band, as ready-made lists.
   rules: {kind: lists, path: rules.parquet, trained_until: 2024-10-31}
   popular: {kind: popularity}
-  mf: {kind: als}
+  mf: {kind: als, iterations: 3}  # the default of 10 takes three times as long
   towers: {kind: two_tower}
 
 metrics: [ndcg@5, recall@5, mrr@5, coverage@5, diversity@5, novelty@5]

@@ -6,6 +6,7 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -125,12 +126,11 @@ def _predictions(ranker: Ranker, split: Split) -> Floats | None:
 
 def resumed(file: Path, work: Callable[[], Answer | Failure]) -> Answer | Failure:
     """The answer that an interrupted night left in `file`, or else a new one, which is left there."""
-    try:
+    with suppress(OSError, EOFError, pickle.UnpicklingError):
         kept: Answer = pickle.loads(file.read_bytes())
-    except (OSError, EOFError, pickle.UnpicklingError):
-        found = work()
-        if isinstance(found, Answer):
-            file.parent.mkdir(exist_ok=True)
-            file.write_bytes(pickle.dumps(found))
-        return found
-    return kept
+        return kept
+    found = work()
+    if isinstance(found, Answer):
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(pickle.dumps(found))
+    return found

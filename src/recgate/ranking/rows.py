@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.sparse import coo_array
 
-from recgate.arrays import Floats, Ints
+from recgate.arrays import Floats, Ints, grouped
 from recgate.models.recipe import Recommender
 from recgate.ranking.offer import Offer, Ties
 
@@ -50,9 +49,7 @@ def _ask(model: Recommender, users: Ints, offer: Offer, asked: int, k: int, drop
 
 def to_lists(users: Ints, items: Ints, scores: Floats, ties: Callable[[], Ties], shape: tuple[int, int]) -> Ints:
     """Each user's best items, padded with -1. `ties` is only called if two of a user's scores are equal."""
-    entries = coo_array((scores, (users, items)), shape=(shape[0], items.max(initial=0) + 1))
-    entries.has_canonical_format = True  # so that each user's rows stay in the order given
-    rows = entries.tocsr()
+    rows = grouped(users, items, (shape[0], int(items.max(initial=0)) + 1), scores)
     rises = np.append(False, rows.data[1:] >= rows.data[:-1])
     lengths, starts = np.diff(rows.indptr), rows.indptr[:-1]
     rises[starts[lengths > 0]] = False

@@ -136,7 +136,7 @@ class Tables:
         joins = join_numbers(self.con, relation, "user_id", users), join_numbers(self.con, relation, "item_id", "items")
         found = arrays(
             self.con,
-            f"""select {users}.number as u, items.number as i {", greatest(coalesce(relevance, 1), 0) as value" * graded}
+            f"""select {users}.number as u, items.number as i {", greatest(relevance, 0) as value" * graded}
             from {relation} {" ".join(joins)} where u is not null and i is not null""",
         )
         return pairs(found["u"], found["i"], (rows, self.size), found.get("value"))
