@@ -1,11 +1,13 @@
 """How a function becomes a Prefect task here."""
 
+import ctypes
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import wraps
 from inspect import signature
 from typing import Any, ParamSpec, TypeVar
 
+import pyarrow as pa
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
@@ -43,6 +45,7 @@ def step(label: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
                     )(_work)(name)
             finally:
                 _call.reset(token)
+            _give_memory_back()
             return results.pop()
 
         return run
@@ -53,6 +56,13 @@ def step(label: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
 def _work(name: str) -> None:
     with answering():
         _call.get()()
+
+
+def _give_memory_back() -> None:
+    """Arrow, NumPy and DuckDB each have an allocator that keeps what it frees, out of the others' reach."""
+    pa.default_memory_pool().release_unused()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc's alone
+        trim(0)
 
 
 def _transient(_task: Any, _run: Any, state: Any) -> bool:

@@ -116,7 +116,7 @@ class Examples:
         # Metrics weigh users alike, so a heavy user's events count for less each.
         weights = (self.strength + 1e-6) / np.sqrt(self.counts)[self.user]
         weights[self.held_out] = 0
-        self.cumulative = weights.cumsum()
+        self.cumulative = weights.cumsum(out=weights)
 
     def training(self) -> Batch:
         return self._batch(np.searchsorted(self.cumulative, self.rng.random(_BATCH) * self.cumulative[-1]))

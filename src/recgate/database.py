@@ -1,12 +1,18 @@
 """DuckDB connections, and the SQL files that run on them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
+from uuid import uuid4
 
 import duckdb
 import numpy as np
 from numpy.typing import NDArray
+
+from recgate.errors import RecgateError
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -14,12 +20,31 @@ Connection = duckdb.DuckDBPyConnection
 def connect(path: Path | None = None, timezone: str = "UTC", memory: str | None = None) -> Connection:
     """A database, in memory without a path, that downloads nothing and reads times in `timezone`."""
     settings: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+    if path is None:  # or it would spill users' rows into the working directory
+        settings["temp_directory"] = f"{gettempdir()}/recgate-{uuid4().hex}"
     con = duckdb.connect(path or ":memory:", config=settings)
     con.execute("set enable_progress_bar = false")
+    # The system caches files already, and NumPy needs the memory that a finished query has freed.
+    con.execute("set enable_external_file_cache = false; set allocator_bulk_deallocation_flush_threshold = '32MB'")
     con.execute("set timezone = ?", [timezone])
     if memory:
         con.execute("set memory_limit = ?", [memory])
     return con
+
+
+@contextmanager
+def within_means() -> Iterator[None]:
+    """Put DuckDB's lack of disk or memory in plain words."""
+    try:
+        yield
+    except duckdb.Error as error:
+        cause = str(error).partition("\n")[0]
+        if any(words in str(error) for words in ("No space left", "quota exceeded", "failed to offload")):
+            raise RecgateError(f"The disk is full ({cause}). Free some space and run again.") from None
+        if isinstance(error, duckdb.OutOfMemoryException):
+            advice = "Raise memory in the config, or lower it if the machine has less than that."
+            raise RecgateError(f"DuckDB ran out of memory ({cause}). {advice}") from None
+        raise
 
 
 def query(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -81,8 +81,9 @@ def measure(top: Top, measures: Sequence[Measure], sampled: Top | None = None) -
     """`top` holds lists as long as the largest k; `sampled`, the lists among each user's negatives."""
     per_user, whole_run = {}, {}
     cut = cache(lambda k, among_negatives: (sampled if among_negatives and sampled else top).cut(k))
+    apply = cache(lambda each: _apply(each, cut(each.k, each.sampled)))
     for each in measures:
-        value = _apply(each, cut(each.k, each.sampled))
+        value = apply(each if sampled else replace(each, sampled=False))
         if each.metric.whole_run:
             whole_run[each.name] = float(value)
         else:

@@ -10,7 +10,7 @@ from filelock import FileLock
 from recgate.ab.participants import without
 from recgate.ab.values import HOLDOUT, Move, Trial
 from recgate.config import Config
-from recgate.database import Connection, connect, literal, query
+from recgate.database import Connection, connect, literal, query, within_means
 from recgate.errors import ConfigError
 from recgate.reading import Column, Source, Table, read
 
@@ -54,7 +54,7 @@ def write(config: Config, trial: Trial, move: Move | None, users: Source | None,
     spans, kept = ranges(trial, move), roster(config, trial)
     starts, ends = zip(*spans.values(), strict=True)
     kept.parent.mkdir(parents=True, exist_ok=True)
-    with connect(memory=config.memory) as con, FileLock(kept.with_suffix(".lock")):
+    with within_means(), connect(memory=config.memory) as con, FileLock(kept.with_suffix(".lock")):
         con.execute("set temp_directory = ?", [str(config.state / "spill")])
         read(con, "audience", source, [Column("user_id", "id", nullable=True)])
         bound = {"salt": trial.salt, "arms": list(spans), "starts": starts, "ends": ends}

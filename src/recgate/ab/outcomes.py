@@ -15,7 +15,7 @@ from recgate.ab.timeline import earlier
 from recgate.ab.values import HOLDOUT, Group, Groups, Move, Outcomes, Profile, Trial
 from recgate.config import Config
 from recgate.config.ab import AB, Metric
-from recgate.database import Connection, connect, one_row, query
+from recgate.database import Connection, connect, one_row, query, within_means
 from recgate.errors import ConfigError, DataError, suggest
 from recgate.reading import Column, Table, read
 
@@ -28,7 +28,7 @@ def collect(config: Config, ab: AB, trial: Trial, move: Move | None = None, assi
     """Aggregate `ab.data` or read `ab.summary`. Users of `assigned` who have no rows count as zeros."""
     if not ab.metrics or not (table := ab.data or ab.summary):
         raise ConfigError("An analysis needs ab.metrics, and ab.data or ab.summary. Add them.")
-    with connect(timezone=config.timezone, memory=config.memory) as con:
+    with within_means(), connect(timezone=config.timezone, memory=config.memory) as con:
         con.execute("set temp_directory = ?", [str(config.state / "spill")])
         if ab.summary:
             return _summarized(con, ab, table, trial)

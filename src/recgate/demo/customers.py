@@ -49,9 +49,9 @@ class Customers:
             for age in _AGES
         ]
         return cls(
-            age_band=age_band,
-            region=region,
-            taste=rng.integers(_TASTES, size=count),
+            age_band=age_band.astype(np.int8),
+            region=region.astype(np.int8),
+            taste=rng.integers(_TASTES, size=count).astype(np.int8),
             activity=rng.beta(2, 12, count),
             eligible=np.array(allowed)[age_band, tier],
             held=np.zeros((count, len(PRODUCTS)), np.bool_),

@@ -2,6 +2,7 @@
 # Edit this file, then `recgate run`. Paths are relative to it.
 name: next-best-product
 seed: 0
+memory: 500MB                     # beyond this, DuckDB spills to disk; more is a little faster
 
 logs:                             # 12 months of clicks and purchases, a file a month
   path: logs/*.parquet

@@ -11,7 +11,7 @@ import duckdb
 from filelock import FileLock, Timeout
 
 from recgate.config import Config
-from recgate.database import Connection, connect, one_row, query
+from recgate.database import Connection, connect, one_row, query, within_means
 from recgate.errors import RecgateError
 
 FORMAT = 1
@@ -48,18 +48,9 @@ def hold(config: Config) -> Iterator[None]:
 @contextmanager
 def database(path: Path, config: Config) -> Iterator[Connection]:
     """A warehouse file in today's format. A lack of disk or memory in the block is put in plain words."""
-    try:
-        with _connect(path, config) as con:
-            _check_format(con, path)
-            yield con
-    except duckdb.Error as error:
-        cause = str(error).partition("\n")[0]
-        if any(words in str(error) for words in ("No space left", "quota exceeded", "failed to offload")):
-            raise RecgateError(f"The disk is full ({cause}). Free some space and run again.") from None
-        if isinstance(error, duckdb.OutOfMemoryException):
-            advice = "Raise memory in the config, or lower it if the machine has less than that."
-            raise RecgateError(f"DuckDB ran out of memory ({cause}). {advice}") from None
-        raise
+    with within_means(), _connect(path, config) as con:
+        _check_format(con, path)
+        yield con
 
 
 def _connect(path: Path, config: Config) -> Connection:
