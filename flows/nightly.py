@@ -52,7 +52,7 @@ def _night(config: Config, when: Occasion) -> Night:
 
         def finish(split: Split, fits: list[Callable[[], Ranker]]) -> Round:
             models = zip(roster.recipes.items(), fits, strict=True)
-            scores = {name: steps.evaluate(name, it, fit, split, metrics, config, log) for (name, it), fit in models}
+            scores = {name: steps.evaluate(name, it, fit, split, metrics, config) for (name, it), fit in models}
             return Round.of(split, scores)
 
         rounds = list(starmap(finish, pool.ahead(map(begin, windows(config, log, when.as_of)))))
@@ -60,6 +60,8 @@ def _night(config: Config, when: Occasion) -> Night:
         night = steps.track(night)
         steps.write_report(night)
         if night.promoted and not when.backfill:
-            night = steps.promote(con, side, night)
+            judged, night = night, steps.promote(con, side, night)
+            if night.promoted != judged.promoted:  # a refit failed
+                steps.write_report(night)
         steps.tidy(config)
     return night

@@ -1,5 +1,6 @@
 """The steps of an A/B analysis."""
 
+import time
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -9,6 +10,7 @@ from recgate.ab.values import Analysis
 from recgate.config import Config
 from recgate.findings import Finding
 from recgate.tasks.step import step
+from recgate.tracking import nights
 from recgate.tracking.store import Store
 
 
@@ -32,8 +34,7 @@ def write_report(config: Config, analysis: Analysis) -> Analysis:
     assert analysis.mlflow_run_id
     path = config.state / "reports" / f"analysis-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.html"
     report.write_analysis(config, analysis, path)
-    client = Store(config.name, config.state).client
-    client.log_text(analysis.mlflow_run_id, path.read_text(encoding="utf-8"), "report.html")
-    for old in sorted(path.parent.glob("analysis-*.html"))[: -config.keep_nights]:
-        old.unlink(missing_ok=True)
+    store = Store(config.name, config.state)
+    nights.attach_report(store, analysis.mlflow_run_id, path)
+    nights.prune(store, time.time() - config.keep_days * 86400)
     return replace(analysis, report=path)

@@ -1,6 +1,7 @@
 """The steps of a night."""
 
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,7 +14,7 @@ from recgate.ab.plan import plan_for
 from recgate.arrays import digest
 from recgate.config import Config
 from recgate.database import Connection
-from recgate.errors import RecgateError
+from recgate.errors import RecgateError, ServiceError
 from recgate.findings import ValidationFailed
 from recgate.measurements import longest
 from recgate.models.external import External
@@ -61,25 +62,25 @@ def build_split(
     return built
 
 
-@step("Fit, rank and measure {name}")
 def evaluate(
-    name: str, recipe: Recipe, fit: Callable[[], Ranker], on: Split, yardstick: Yardstick, config: Config, log: Log
+    name: str, recipe: Recipe, fit: Callable[[], Ranker], on: Split, yardstick: Yardstick, config: Config
+) -> Scores | Failure:
+    """A model whose source still does not answer after the retries is invalid, and the night goes on."""
+    try:
+        return fit_rank_measure(name, recipe, fit, on, yardstick, config)
+    except ServiceError as error:
+        return Failure(str(error))
+
+
+@step("Fit, rank and measure {name}")
+def fit_rank_measure(
+    name: str, recipe: Recipe, fit: Callable[[], Ranker], on: Split, yardstick: Yardstick, config: Config
 ) -> Scores | Failure:
     """Until the night is complete, its lists are kept for the run that follows a crash."""
     k = longest(yardstick.measures, len(on.evaluated))
     work = partial(answers.answer, fit, on, k, dated=isinstance(recipe, External) and config.split.kind != "fixed")
-    settings = config.model_dump_json(include={"seed", "ties", "split", "timezone", "logs"})
     code = [(file.name, file.stat().st_mtime_ns) for file in sorted(config.folder.glob("*.py"))]
-    key = digest(
-        version("recgate"),
-        log.fingerprint,
-        settings,
-        on.accounts.window,
-        on.digest,
-        recipe.identity(),
-        code,
-        k,
-    )
+    key = digest(version("recgate"), config.split.kind, config.timezone, on.digest, recipe.identity(), code, k)
     found = work() if recipe.reads_files else answers.resumed(config.state / "cache" / key, work)
     return found if isinstance(found, Failure) else scores.score(found, on, yardstick)
 
@@ -108,13 +109,13 @@ def write_report(night: Night) -> None:
 @step("Refit and register the promoted")
 def promote(con: Connection, side: SideTables, night: Night) -> Night:
     config = night.evaluation.config
-    return promotion.promote(_store(config), night, partial(split.whole, con, config, night.evaluation.log, side))
+    return promotion.promote(_store(config), night, split.whole(con, config, night.evaluation.log, side))
 
 
 @step("Tidy up")
 def tidy(config: Config) -> None:
     shutil.rmtree(config.state / "cache", ignore_errors=True)
-    nights.prune(_store(config), config)
+    nights.prune(_store(config), time.time() - config.keep_days * 86400)
 
 
 @contextmanager

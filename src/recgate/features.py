@@ -64,7 +64,10 @@ Features = Mapping[str, Feature]
 
 def encode(features: Features) -> csr_array:
     """Every feature's columns side by side."""
-    return hstack([feature.matrix for feature in features.values()], format="csr")
+    parts = [feature.matrix for feature in features.values()]
+    if any(feature.quantities is None for feature in features.values()):  # a price must not drown a category
+        parts = [part / np.abs(part.data).max(initial=1) for part in parts]
+    return hstack(parts, format="csr")
 
 
 def fetch(con: Connection, relation: str, names: list[str], size: int) -> Features:

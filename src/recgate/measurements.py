@@ -58,15 +58,15 @@ class Sliced:
 
     @property
     def gap(self) -> float:
-        """The highest group mean less the lowest."""
+        """The highest group mean less the lowest; NaN, like `ratio`, without two groups."""
         means = [group.mean.value for group in self.groups]
-        return max(means) - min(means) if means else math.nan
+        return max(means) - min(means) if len(means) > 1 else math.nan
 
     @property
     def ratio(self) -> float:
         """The lowest group mean over the highest."""
         means = [group.mean.value for group in self.groups]
-        return min(means) / max(means) if means and max(means) > 0 else math.nan
+        return min(means) / max(means) if len(means) > 1 and max(means) > 0 else math.nan
 
     def document(self, min_users: int = 0) -> dict[str, object]:
         """Smaller groups are listed, but stay out of the gap and the ratio."""

@@ -11,8 +11,10 @@ import pytest
 from projects import CUTOFF, ITEMS, taste_log
 
 import recgate
-from recgate.errors import ModelError
+from recgate.errors import ModelError, ServiceError
+from recgate.models import lists
 from recgate.night import answers
+from recgate.tasks import step
 from recgate.tracking import registry
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own-model" / "transitions.py"
@@ -111,11 +113,11 @@ def test_changing_rows_from_the_cutoff_on_changes_no_model(project, monkeypatch)
     models["towers"] = {"kind": "two_tower", "steps": 30}
     models["recent"] = {"kind": "popularity", "window": "1 week"}
     models["own"] = {"kind": "python", "class": "transitions:Transitions"}
-    real, lists = answers.Ranker.fit, []
+    real, ranked = answers.Ranker.fit, []
 
     def spy(recipe, past):
         ranker = real(recipe, past)
-        lists.append(past.history.items.text[ranker.lists(np.arange(past.warm_users), past.offer, 10)].tolist())
+        ranked.append(past.history.items.text[ranker.lists(np.arange(past.warm_users), past.offer, 10)].tolist())
         return ranker
 
     monkeypatch.setattr(answers.Ranker, "fit", spy)
@@ -128,10 +130,10 @@ def test_changing_rows_from_the_cutoff_on_changes_no_model(project, monkeypatch)
     second = project.write(pd.concat([other[other.timestamp >= CUTOFF], log[log.timestamp < CUTOFF]]), **options).run(
         as_of="2024-04-01"
     )
-    assert (first.failed, len(lists)) == ([], 2 * len(models))
-    assert lists[: len(models)] == lists[len(models) :]
+    assert (first.failed, len(ranked)) == ([], 2 * len(models))
+    assert ranked[: len(models)] == ranked[len(models) :]
     assert first.metrics != second.metrics
-    assert lists[1] != lists[6]  # the recency window counts
+    assert ranked[1] != ranked[6]  # the recency window counts
 
 
 def test_a_failing_candidate_is_invalid_and_the_others_are_still_promoted(project):
@@ -189,6 +191,41 @@ def test_the_newest_snapshot_before_a_moving_cutoff_is_used_and_a_stale_one_prov
         ["champion", "inconclusive"],
         ["champion", "reject"],
     ]
+
+
+@pytest.mark.parametrize("pause", ["1s", "20min"])
+def test_a_snapshot_that_was_stamped_as_it_was_written_is_used_whole(project, pause):
+    stamps = pd.Timestamp("2024-02-28 02:00") + pd.Timedelta(pause) * (np.arange(len(LISTS)) // 2000)
+    older = LISTS.assign(score=-LISTS.score, generated_at=pd.Timestamp("2024-02-28 01:00"))
+    project.table("dated.parquet", pd.concat([older, LISTS.assign(generated_at=stamps)]))
+    night = project.write(models={"old": {"kind": "lists", "path": "dated.parquet"}, "new": python("ByVectors")}).run()
+    assert night.metrics["old"] == night.metrics["new"]
+
+
+def test_a_winner_whose_refit_answers_nobody_is_invalid_and_the_other_is_registered(project):
+    snapshots = [
+        LISTS.assign(generated_at="2024-02-28"),
+        LISTS.assign(item_id="x" + LISTS.item_id, generated_at="2024-04-01"),
+    ]
+    project.table("dated.parquet", pd.concat(snapshots))
+    models = {"popular": {"kind": "popularity"}, "dated": {"kind": "lists", "path": "dated.parquet"}}
+    night = project.write(models=models | {"own": python("ByVectors")}).run()
+    assert (night.failed, night.promoted, night.versions) == (["dated"], ["own"], {"own": 1})
+    assert "refitting it on the whole log failed" in night.report.read_text()
+
+
+def test_a_models_source_is_tried_again_before_the_model_is_invalid(project, monkeypatch):
+    real, outages = lists.read_lists, [ServiceError("The store did not answer.")] * 3
+
+    def unsteady(*arguments):
+        if outages:
+            raise outages.pop()
+        return real(*arguments)
+
+    monkeypatch.setattr(lists, "read_lists", unsteady)
+    monkeypatch.setattr(step, "RETRY_DELAYS", [0.01])
+    table = {"kind": "lists", "path": "lists.parquet", **DATED}
+    assert project.write(models={"down": table, "back": table}).run().failed == ["down"]
 
 
 def test_the_champion_is_refitted_from_its_recipe_and_changed_code_is_a_candidate(project):

@@ -1,7 +1,9 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -238,16 +240,25 @@ def test_impressions_add_the_corrected_metric_and_off_policy_rates(project):
     assert found["models"]["mf"]["reasons"][0].startswith("debiased_dcg@3")
 
 
-def test_old_nights_lose_their_bulky_files_but_keep_their_verdicts(project):
-    for seed in range(3):
-        latest = project.write(taste_log(seed=seed), keep_nights=1).run()
-        registry.point(project.store, "champion-to-be", registry.version(project.store, 1))
-    assert sorted(version.version for version in project.store.client.search_model_versions()) == [1, 3]
+def test_old_nights_lose_their_bulky_files_but_keep_their_verdicts_and_needed_versions(project):
     state = project.folder / ".recgate"
+    for seed in range(3):
+        for path in state.rglob("*") if seed == 2 else ():
+            os.utime(path, (time.time() - 31 * 86400,) * 2)
+        latest = project.write(taste_log(seed=seed)).run()
+        registry.point(project.store, "pinned", registry.version(project.store, 1))
+    assert sorted(version.version for version in project.store.client.search_model_versions()) == [1, 3]
     assert list((state / "reports").iterdir()) == [latest.report]
-    assert [
-        len(list(state.rglob(name))) for name in ("per_user.parquet", "report.html", "MLmodel", "decision.json")
-    ] == [2, 1, 2, 3]
+    names = ("per_user.parquet", "report.html", "MLmodel", "decision.json")
+    assert [len(list(state.rglob(name))) for name in names] == [2, 1, 2, 3]
+
+
+def test_a_change_in_todays_eligibility_makes_a_new_version(project):
+    pairs = pd.MultiIndex.from_product([taste_log().user_id.unique(), ITEMS], names=["user_id", "item_id"])
+    for until, version in ((None, 1), ("2024-06-01", 2)):
+        rows = pairs.to_frame(index=False)
+        project.table("eligible.csv", rows.assign(valid_until=np.where(rows.item_id == "i05", until, None)))
+        assert project.write(eligible="eligible.csv").run().versions == {"mf": version}
 
 
 @pytest.mark.parametrize(
@@ -262,6 +273,7 @@ def test_old_nights_lose_their_bulky_files_but_keep_their_verdicts(project):
         ({"split": {"test": "2 m"}}, "no length of time"),
         ({"timezone": "Asia/Ho Chi Minh"}, "Asia/Ho_Chi_Minh"),
         ({"metrics": ["calibration@5"]}, "needs a category"),
+        ({"gate": {"guardrails": [{"metric": "recall@5", "max_drop": 5}]}}, "Add % or pp"),
         ({"logs": None}, "needs a logs section"),
     ],
 )
@@ -269,3 +281,16 @@ def test_a_wrong_config_exits_with_2_and_says_what_to_do(project, change, words)
     status, found = project.write(taste_log(20), **change).cli("run")
     assert status == 2
     assert words in found["error"]
+
+
+def test_an_erased_user_is_in_no_table_of_the_project_and_stays_out(project):
+    def holders():
+        tables = (project.folder / ".recgate").rglob("*.parquet")
+        return sorted(file.name for file in tables if "u0007" in set(pd.read_parquet(file).iloc[:, 0]))
+
+    project.table("users.csv", {"user_id": ["u0007"]})
+    project.write(users="users.csv").run()
+    assert holders() == ["per_user.parquet", "per_user.parquet", "users.parquet"]
+    assert project.cli("erase", "u0007", "--config")[0] == project.cli("replay")[0] == 0
+    assert project.run().versions == {"mf": 2}
+    assert holders() == []

@@ -97,7 +97,7 @@ def test_after_a_kill_at_any_stage_the_next_run_is_right_and_reuses_finished_fit
     assert int(killer.stdout.readline()) == -signal.SIGKILL
     night, mlflow = project.run(), project.store
     assert (night.versions, night.decisions["own"].look, night.evaluation.log.rows) == ({"own": 1}, 1, 6000)
-    assert len((project.folder / "fits").read_text()) == fits  # one to judge it, one to serve it
+    assert len((project.folder / "fits").read_text()) == fits  # one to judge it, and one for each attempt to serve it
     assert registry.aliases(mlflow)["challenger"].number == len(mlflow.client.search_model_versions()) == 1
     assert not mlflow.client.search_runs([mlflow.experiment], "attributes.status = 'RUNNING'")
     assert [run["state_type"] for run in flow_runs(prefect_server, project)] == ["COMPLETED", "CRASHED"]

@@ -106,6 +106,15 @@ def test_each_kind_of_limit(rail, verdict):
     assert one(BASE * np.where(REGION.codes, 1, 1.5), guardrails=[{"metric": "ndcg@10", **rail}]).verdict == verdict
 
 
+@pytest.mark.parametrize("least", [3000, 5000])
+def test_fairness_without_two_large_groups_says_so_and_does_not_block(least):
+    decision = one(
+        BASE * 1.5, guardrails=[{"metric": "ndcg@10", "by": "region", "min_ratio": 1}], min_slice_users=least
+    )
+    assert decision.verdict == "promote"
+    assert "not judged" in decision.reasons[1]
+
+
 def test_a_metric_without_a_value_cannot_pass_a_guardrail():
     assert one(BASE * 1.5, np.nan, guardrails=RAILS).verdict == "inconclusive"
 

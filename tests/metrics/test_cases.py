@@ -88,6 +88,13 @@ def test_gini_counts_items_that_are_never_listed():
     assert found.metrics == pytest.approx({"gini@3": 0.55, "coverage@3": 3 / 5})
 
 
+def test_diversity_is_not_drowned_by_a_price_or_by_pandas_row_labels(tmp_path):
+    items = pd.DataFrame({"item_id": ["a", "b"], "category": ["x", "y"], "price": 19.99}, index=[7, 3]).iloc[[1, 0]]
+    items.to_parquet(tmp_path / "items.parquet", index=True)
+    found = recgate.evaluate(truth(u="a"), lists(u="ab"), "diversity@2", items=tmp_path / "items.parquet")
+    assert found.metrics["diversity@2"] == pytest.approx(1 / 2)
+
+
 def test_rating_errors_cover_the_pairs_with_a_prediction():
     predicted = lists(u="abx").assign(prediction=[4.0, 1.0, 5.0])
     found = recgate.evaluate(truth(u="abc").assign(relevance=[5, 4, 1]), predicted, ["rmse", "mae"])

@@ -1,4 +1,5 @@
 import math
+import os
 import re
 import shutil
 from contextlib import contextmanager
@@ -291,7 +292,7 @@ def test_each_analysis_writes_and_tracks_a_report_and_only_the_latest_are_kept(p
         "guardrails": [{"metric": "left", "max_rise": "3pp"}],
         "slices": ["region"],
     }
-    project.write(ab=ab, keep_nights=1)
+    project.write(ab=ab)
     reports = load(project.folder).state / "reports"
 
     _, found = project.cli("ab", "analyze")
@@ -303,6 +304,7 @@ def test_each_analysis_writes_and_tracks_a_report_and_only_the_latest_are_kept(p
     assert "Over time" in headings(path)
     assert "report.html" in [file.path for file in project.store.client.list_artifacts(found["mlflow_run_id"])]
 
+    os.utime(path, (0, 0))  # older than keep_days
     project.table("outcomes.parquet", rows[(rows.arm != "mf") | (rows.user_id < 3000)])
     _, found = project.cli("ab", "analyze")
     (path,) = reports.iterdir()

@@ -166,6 +166,17 @@ def test_side_tables_are_joined_as_of_the_cutoff(build):
     assert [known.items.text[item] for item in built.past.popular(built.evaluated, 3)[0] if item >= 0] == ["x"]
 
 
+def test_a_side_table_that_matches_nobody_is_an_error(build):
+    tables = {"users.csv": {"user_id": ["U2"], "region": "north"}}
+    with pytest.raises(DataError, match="none of the evaluated users"):
+        build(TWO_USERS, tables, users="users.csv", slices=["region"], split={"cutoff": day(6)})
+
+
+def test_a_log_of_bare_dates_has_windows_of_whole_days(build):
+    events = log(",".join(f"u i{n} {n}" for n in range(1, 21)))
+    assert [each.accounts.test_rows for each in build(events, split={"test": "7 days", "windows": 2})] == [7, 7]
+
+
 def test_conflicting_attributes_are_an_error(build):
     with pytest.raises(DataError, match="rows 2 and 3: user u1 has different attributes"):
         build(TWO_USERS, {"users.csv": {"user_id": "u1", "region": ["n", "s"]}}, users="users.csv", slices=["region"])

@@ -55,7 +55,6 @@ def write(config: Config, trial: Trial, move: Move | None, users: Source | None,
     starts, ends = zip(*spans.values(), strict=True)
     kept.parent.mkdir(parents=True, exist_ok=True)
     with within_means(), connect(memory=config.memory) as con, FileLock(kept.with_suffix(".lock")):
-        con.execute("set temp_directory = ?", [str(config.state / "spill")])
         read(con, "audience", source, [Column("user_id", "id", nullable=True)])
         bound = {"salt": trial.salt, "arms": list(spans), "starts": starts, "ends": ends}
         con.execute(f"create temp table assignment as {query('ab/assignment')}", bound)

@@ -29,7 +29,6 @@ def collect(config: Config, ab: AB, trial: Trial, move: Move | None = None, assi
     if not ab.metrics or not (table := ab.data or ab.summary):
         raise ConfigError("An analysis needs ab.metrics, and ab.data or ab.summary. Add them.")
     with within_means(), connect(timezone=config.timezone, memory=config.memory) as con:
-        con.execute("set temp_directory = ?", [str(config.state / "spill")])
         if ab.summary:
             return _summarized(con, ab, table, trial)
         return _aggregated(con, config, ab, table, trial, move, assigned)

@@ -12,7 +12,7 @@ def register(commands: Commands) -> None:
 
 
 def erase(options: Namespace) -> Reply:
-    """Remove users from the warehouse, and keep them out of it from now on."""
+    """Remove users from the project's state, and keep them out of it from now on."""
     from recgate import warehouse
     from recgate.config import load
     from recgate.terminal import say
@@ -22,6 +22,6 @@ def erase(options: Namespace) -> Reply:
     def show() -> None:
         for user_id, count in rows.items():
             say(f"{user_id}: {count:,} rows erased." if count else f"{user_id}: not in the warehouse.")
-        say("Later runs leave these users out. Source files and past runs in MLflow are not changed.")
+        say("Later runs leave these users out. Source files and a team's MLflow server are not changed.")
 
     return Reply({"erased": rows}, show)

@@ -59,8 +59,8 @@ class Config(Section):
     """Columns of users. Activity level is always there."""
     gate: Gate = Field(default_factory=Gate)
     ab: AB | None = None
-    keep_nights: PositiveInt = 30
-    """Older nights keep their numbers and verdicts, but lose their reports and per-user tables."""
+    keep_days: PositiveInt = 30
+    """Older runs keep their numbers and verdicts, but lose their reports and per-user tables."""
     notify: list[Annotated[str, Field(pattern=r"^[\w-]+/[\w-]+$")]] = []
     """Prefect notification blocks, such as slack-webhook/data-team, to tell of verdicts and failures."""
 

@@ -105,27 +105,33 @@ class Trial:
         found = [f"in {_listed(broken or doubted)}" if doubted else f"{len(judged)} judged"]
         if small := [label for label in groups if label not in judged]:
             found.append(f"too small to judge, with under {least} users: {_listed(small)}")
-        worst = min(broken or doubted or judged, key=lambda label: judged[label].value, default=None)
-        estimate = Estimate(math.nan, math.inf) if worst is None else judged[worst]
-        return _rule(name, outcome, demand, "; ".join(found), estimate, len(slack))
+        if not judged:
+            return _unjudged(name, demand, found[-1])
+        worst = min(broken or doubted or judged, key=lambda label: judged[label].value)
+        return _rule(name, outcome, demand, "; ".join(found), judged[worst], len(slack))
 
     def _fairness(self, rail: Guardrail, metric: str, by: str) -> Iterator[Rule]:
         everyone = self.candidate.by_group(metric, self.slices[by])
         sliced = everyone.at_least(self.gate.min_slice_users)
         small = [group.label for group in everyone.groups if group.users < self.gate.min_slice_users]
         aside = f"; too small to judge: {_listed(small)}" * bool(small)
-        if rail.max_gap is not None:
-            demand = f"{metric} may differ by at most {rail.max_gap:g} across {by}"
-            yield _as_measured(
-                f"{metric} max_gap by {by}",
-                demand,
-                f"it is {sliced.gap:.4g}{aside}",
-                rail.max_gap - sliced.gap,
-            )
-        if rail.min_ratio is not None:
-            demand = f"The lowest {by}'s {metric} must be at least {rail.min_ratio:g} of the highest's"
-            found = f"it is {sliced.ratio:.4g}{aside}"
-            yield _as_measured(f"{metric} min_ratio by {by}", demand, found, sliced.ratio - rail.min_ratio)
+        limits = {
+            "max_gap": (rail.max_gap, "{0} may differ by at most {1:g} across {2}", sliced.gap, -1),
+            "min_ratio": (
+                rail.min_ratio,
+                "The lowest {2}'s {0} must be at least {1:g} of the highest's",
+                sliced.ratio,
+                1,
+            ),
+        }
+        for limit, (bound, wording, value, sign) in limits.items():
+            if bound is None:
+                continue
+            name, demand = f"{metric} {limit} by {by}", wording.format(metric, bound, by)
+            if len(sliced.groups) < 2:
+                yield _unjudged(name, demand, f"it takes two groups{aside}")
+            else:
+                yield _as_measured(name, demand, f"it is {value:.4g}{aside}", sign * (value - bound))
 
     def _outcome(self, slack: Estimate, *, strictly: bool = False) -> Outcome:
         # Rounding keeps the last bits of a sum from deciding a rule that is met exactly.
@@ -143,6 +149,11 @@ def _slack(ours: Any, theirs: Any, bound: Amount | float, sign: int) -> Floats:
 def _as_measured(name: str, demand: str, found: str, slack: float) -> Rule:
     slack = round(slack, 12)
     return _rule(name, inference.above_zero((slack, slack)), demand, found, Estimate(slack, 0), 0)
+
+
+def _unjudged(name: str, demand: str, why: str) -> Rule:
+    """Groups that are too small say so, but do not block for ever."""
+    return Rule(name, Outcome.HOLDS, f"{demand}: not judged ({why}).", Estimate(math.nan, math.inf), 0)
 
 
 def _rule(name: str, outcome: Outcome, demand: str, found: str, slack: Estimate, users: int) -> Rule:

@@ -9,7 +9,7 @@ from recgate.database import Connection, identifier, one_row
 from recgate.errors import DataError
 from recgate.history import History
 from recgate.ids import join_numbers
-from recgate.models.external import GENERATED_AT, External, numbering, snapshot
+from recgate.models.external import GENERATED_AT, SPREAD, External, numbering, snapshot
 from recgate.models.recipe import Vectors
 from recgate.reading import Column, Table, read
 
@@ -25,14 +25,15 @@ class Embeddings(External):
         with numbering(history) as con:
             users = _load(con, "user", self.users, len(history.users), history)
             items = _load(con, "item", self.items, len(history.items), history)
-        if users.made_at != items.made_at:
+        times = [side.made_at for side in (users, items) if side.made_at]
+        if len(times) == 1 or (times and max(times) - min(times) > SPREAD):
             raise DataError(
                 f"The user vectors are from {users.made_at or 'no date'} and the item vectors from "
                 f"{items.made_at or 'no date'}. Give both halves of a snapshot the same generated_at."
             )
         by_name = len(users.columns) > 1 and set(users.columns) == set(items.columns)
         vectors = items.vectors[:, [items.columns.index(name) for name in users.columns]] if by_name else items.vectors
-        made_at = users.made_at or self.declared(history)
+        made_at = max(times, default=self.declared(history))
         return Vectors(
             users.vectors, vectors, users.known, items.known, made_at=made_at, notes=users.notes + items.notes
         )
@@ -53,7 +54,7 @@ def _load(con: Connection, of: str, table: Table, size: int, history: History) -
     columns = [column for column in present if column not in (key, GENERATED_AT.name)]
     made_at = None
     if GENERATED_AT.name in present:
-        made_at, name = snapshot(con, f"chosen_{of}s", name, history), f"chosen_{of}s"
+        made_at, name = snapshot(con, f"chosen_{of}s", name, key, history), f"chosen_{of}s"
     if not columns:
         raise DataError(f"The table of {of} vectors has only ids. Add one column a dimension.")
     parts = ", ".join(f"{name}.{identifier(column)}" for column in columns)

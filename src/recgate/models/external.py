@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import ClassVar
 
-from recgate.database import Connection, connect, one_row
+from recgate.database import Connection, connect, one_row, query
 from recgate.errors import ModelError
 from recgate.history import History
 from recgate.models.recipe import Recipe
@@ -13,6 +13,7 @@ from recgate.reading import Column
 from recgate.settings import Moment, instant
 
 GENERATED_AT = Column("generated_at", "time", required=False)
+SPREAD = timedelta(hours=12)
 
 
 class Leak(ModelError):
@@ -42,27 +43,27 @@ def numbering(history: History) -> Iterator[Connection]:
         yield con
 
 
-def snapshot(con: Connection, name: str, relation: str, history: History) -> datetime:
-    """Make `name` the newest `generated_at` snapshot of a relation from before the cut-off; return its end."""
-    # A bare date does not say when that day the snapshot was made, so it counts as the day's end.
+def snapshot(con: Connection, name: str, relation: str, key: str, history: History) -> datetime:
+    """Make `name` the newest snapshot of a relation from before the cut-off, and return when it was made.
+
+    A snapshot may be written in parts over `SPREAD`; each value of `key` comes from the newest that has it.
+    """
+    con.execute(f"create or replace temp view stamped as from {relation}")
     con.execute(
-        f"""create or replace temp table snapshots as
-        select generated_at, generated_at + to_days(
-            (bool_and(generated_at = date_trunc('day', generated_at)) over ())::int) as made_at
-        from (select distinct generated_at from {relation})"""
+        f"""create or replace temp table usable as from ({query("snapshots")})
+        where ended < $cutoff and (made_at <= $cutoff or $final) qualify ended > max(ended) over () - $spread""",
+        {"cutoff": history.cutoff, "final": history.final, "spread": SPREAD},
     )
-    newest = one_row(
-        con,
-        """select epoch_us(max(generated_at)) as stamp, max(made_at) as made_at from snapshots
-        where generated_at < $cutoff and (made_at <= $cutoff or not $judged)""",
-        cutoff=history.cutoff,
-        judged=not history.final,
-    )
-    if newest["stamp"] is None:
+    made_at: datetime | None = one_row(con, "select max(made_at) as time from usable")["time"]
+    if made_at is None:
         raise Leak(
             f"No snapshot was generated before the cut-off, {history.cutoff:%Y-%m-%d %H:%M}, so each may have "
             "seen the test window. Keep older snapshots, or move the cut-off."
         )
-    con.execute(f"create temp view {name} as from {relation} where epoch_us(generated_at) = {newest['stamp']}")
-    made_at: datetime = newest["made_at"]
+    con.execute(
+        f"""create temp table {name} as
+        with parts as (select given.*, ended as _ended from {relation} as given join usable using (generated_at))
+        select * exclude (_ended) from parts
+        semi join (select {key}, max(_ended) as _ended from parts group by {key}) using ({key}, _ended)"""
+    )
     return made_at

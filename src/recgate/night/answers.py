@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from recgate.arrays import Floats, Ints, rows_of
-from recgate.errors import ModelError, RecgateError
+from recgate.errors import ModelError, RecgateError, ServiceError
 from recgate.models.external import Leak
 from recgate.models.recipe import Model, Recipe
 from recgate.ranking import rank
@@ -66,7 +66,7 @@ def answer(fit: Callable[[], Ranker], split: Split, k: int, *, dated: bool) -> A
     try:
         return _answer(fit, split, k, dated)
     except (Exception, SystemExit) as error:
-        if getattr(error, "errno", None) == errno.ENOSPC:
+        if isinstance(error, ServiceError) or getattr(error, "errno", None) == errno.ENOSPC:
             raise
         return Failure(explain(error), isinstance(error, Leak))
 

@@ -1,20 +1,19 @@
 """Registering models as challengers. Each step can be repeated after a crash."""
 
 import getpass
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 from recgate import split
 from recgate.arrays import digest
 from recgate.config import Config
-from recgate.errors import ConfigError, ModelError, suggest
+from recgate.errors import ConfigError, ModelError, ServiceError, suggest
 from recgate.measurements import longest
 from recgate.models.recipe import Recipe
 from recgate.night.answers import explain
 from recgate.night.result import Night
 from recgate.night.roster import yardstick
-from recgate.night.serving import refit
+from recgate.night.serving import Serving, refit
 from recgate.split import side_tables
 from recgate.split.past import Past
 from recgate.tracking import past, registry, served
@@ -23,16 +22,20 @@ from recgate.tracking.store import Store
 from recgate.warehouse import ingest, open_warehouse
 
 
-def promote(store: Store, night: Night, whole: Callable[[], Past]) -> Night:
-    """No alias moves until every promoted model has its version. The same inputs again register nothing new."""
-    evaluation, whole = night.evaluation, cache(whole)
-    versions = []
+def promote(store: Store, night: Night, whole: Past) -> Night:
+    """No alias moves until every promoted model has its version. One whose refit fails becomes invalid."""
+    config, decisions, versions = night.evaluation.config, dict(night.decisions), []
     for name in night.promoted:
-        recipe = evaluation.roster.recipes[name]
-        inputs = digest(name, recipe.identity(), evaluation.log.fingerprint, evaluation.evidence.key(name))
-        versions.append(_version(store, evaluation.config, name, recipe, night.run_ids[name], inputs, whole))
-    registry.set_challengers(store, versions)
-    return replace(night, versions={version.model: version.number for version in versions})
+        run_id = night.run_ids[name]
+        try:
+            versions.append(_version(store, config, name, night.evaluation.roster.recipes[name], run_id, whole))
+        except ModelError as error:
+            decisions[name] = replace(decisions[name], verdict="invalid", reasons=(str(error),), place=None)
+            store.client.set_tag(run_id, "gate_verdict", "promote")
+            store.client.set_tag(run_id, "verdict", "invalid")
+    if versions:
+        registry.set_challengers(store, versions)
+    return replace(night, decisions=decisions, versions={version.model: version.number for version in versions})
 
 
 def override(config: Config, name: str, verdict: str, reason: str) -> Version | None:
@@ -53,8 +56,8 @@ def override(config: Config, name: str, verdict: str, reason: str) -> Version | 
         version = None
         if verdict == "promote":
             log, recipe = ingest(con, config), registry.recipe(store, found.run_id)
-            whole = partial(split.whole, con, config, log, side_tables.load(con, config))
-            version = _version(store, config, name, recipe, found.run_id, digest(found.run_id), whole)
+            whole = split.whole(con, config, log, side_tables.load(con, config))
+            version = _version(store, config, name, recipe, found.run_id, whole)
         tags = store.client.get_run(found.run_id).data.tags
         record = {
             "gate_verdict": tags.get("gate_verdict", found.verdict),
@@ -67,23 +70,22 @@ def override(config: Config, name: str, verdict: str, reason: str) -> Version | 
         return version
 
 
-def _version(
-    store: Store,
-    config: Config,
-    name: str,
-    recipe: Recipe,
-    run_id: str,
-    inputs: str,
-    whole: Callable[[], Past],
-) -> Version:
-    version = registry.registered(store, inputs)
-    if version is None:
-        everything = whole()
-        k = longest(yardstick(config).measures, len(everything.everyone.users))
+def _version(store: Store, config: Config, name: str, recipe: Recipe, run_id: str, whole: Past) -> Version:
+    """The same inputs are the same version, so a repeated night registers nothing."""
+    k = longest(yardstick(config).measures, len(whole.everyone.users))
+
+    @cache
+    def serving() -> Serving:
         try:
-            serving = refit(recipe, everything, k)
+            return refit(recipe, whole, k)
+        except ServiceError:
+            raise
         except (Exception, SystemExit) as error:
             raise ModelError(f"{name} passed, but refitting it on the whole log failed: {explain(error)}") from error
-        version = registry.register(store, name, run_id, served.save(store, run_id, serving), inputs)
+
+    # What a recipe reads from files of its own shows only in its lists.
+    inputs = digest(name, recipe.identity(), whole.digest, k, serving().lists if recipe.reads_files else None)
+    version = registry.registered(store, inputs)
+    version = version or registry.register(store, name, run_id, served.save(store, run_id, serving()), inputs)
     store.client.set_tag(run_id, "version", str(version.number))
     return version

@@ -185,4 +185,5 @@ class Night:
     def failed(self) -> list[str]:
         """Models that need a person: those that broke, and a champion that is invalid for any reason."""
         champion, models = self.evaluation.roster.champion, self.evaluation.models
-        return [n for n, found in models.items() if isinstance(found, Failure) and (n == champion or not found.leak)]
+        leaked = {name for name, found in models.items() if isinstance(found, Failure) and found.leak} - {champion}
+        return [name for name, found in self.decisions.items() if found.verdict == "invalid" and name not in leaked]

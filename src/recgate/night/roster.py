@@ -21,6 +21,7 @@ DEFAULT_METRICS = (
     "novelty",
     "popularity",
 )
+_SHARES = {*DEFAULT_METRICS, "map_trec", "ndcg_exp", "diversity", "serendipity", "long_tail", "gini"} - {"novelty"}
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,11 @@ def yardstick(config: Config) -> Yardstick:
     for rail, measure in zip(config.gate.guardrails, rails, strict=True):
         if rail.by and measure.metric.whole_run:
             raise ConfigError(f"{measure.name} is one number for the whole run. Remove by from its guardrail.")
+    margins = [(primary, config.gate.min_lift)]
+    margins += [(m, it) for r, m in zip(config.gate.guardrails, rails, strict=True) for it in (r.max_drop, r.max_rise)]
+    for measure, margin in margins:
+        if margin and not margin.relative and margin.size >= 1 and measure.metric.name in _SHARES:
+            raise ConfigError(f"{measure.name} lies within 0 and 1, so a margin of {margin} says nothing. Add % or pp.")
     measures = [*listed, primary, *rails]
     if config.split.negatives:
         measures += [each.among_negatives() for each in measures if each.metric.counts_hits]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from recgate.arrays import Ints
+from recgate.errors import ModelError
 from recgate.ids import Ids
 from recgate.models.popularity import by_count
 from recgate.models.recipe import Recipe
@@ -27,6 +28,8 @@ def refit(recipe: Recipe, past: Past, k: int) -> Serving:
     users = np.arange(len(history.users))
     lists = Ranker.fit(recipe, past).lists(users, past.offer, k)
     unanswered = users[lists[:, 0] < 0]
+    if len(unanswered) == len(users):
+        raise ModelError("It has no list for any user. Check the ids in its newest snapshot.")
     lists[unanswered] = past.popular(unanswered, k)
     stranger = rank(by_count(history.item_users, 1), users[:1], replace(past.offer, seen=None, eligible=None), k)
     return Serving(history.users, history.items, np.vstack([lists, stranger]))

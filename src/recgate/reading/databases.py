@@ -30,7 +30,7 @@ def query_rows(table: Table) -> Iterator[Sequence[object]]:
     except RecgateError:
         raise
     except ImportError as error:
-        package = "'recgate[postgres]'" if address.startswith("postgres") else error.name
+        package = "'psycopg[binary]'" if address.startswith("postgres") else error.name
         raise ConfigError(f"{shown} needs a driver. Run: pip install {package}") from None
     except (sa.exc.ArgumentError, ValueError):
         raise ConfigError("url is no database URL. Write postgresql://user:${PASSWORD}@host/name.") from None

@@ -158,7 +158,8 @@ def _bind(scan: Scan, table: Table, columns: Sequence[Column], rest: Kind | None
     if rest:
         taken = {cells.place for cells in found.values()}
         titles = [unicodedata.normalize("NFC", title).strip() for title in scan.headers]
-        others = [(title, place) for place, title in enumerate(titles) if title and place not in taken]
+        unnamed = re.compile(r"|__index_level_\d+__")  # how pandas saves its row labels
+        others = [(title, n) for n, title in enumerate(titles) if n not in taken and not unnamed.fullmatch(title)]
         names = [
             "_file",
             "_row",

@@ -85,7 +85,7 @@ def _store(url: str) -> Iterator[tuple[Any, str]]:
     try:
         store, path = fsspec.url_to_fs(url)
     except (ImportError, ValueError) as error:
-        fix = " Run: pip install 'recgate[s3]'" if url.startswith("s3") else ""
+        fix = " Install recgate's s3 extra, or run: pip install s3fs" if url.startswith("s3") else ""
         raise ConfigError(f"Cannot open {url}: {error}.{fix}") from None
     try:
         yield store, path

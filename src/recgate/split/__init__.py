@@ -24,6 +24,7 @@ from recgate.split.side_tables import SideTables
 from recgate.split.windows import TICK, Window, shifted
 from recgate.validation import judge
 from recgate.warehouse import Log
+from recgate.warehouse.erasure import erased_hashes
 
 
 @dataclass(frozen=True)
@@ -65,18 +66,12 @@ class Split:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of what the side tables add to the log and the config."""
-        history, offers = self.past.everyone, (self.past.offer, self.sampled)
-        features = [*history.user_features.values(), *history.item_features.values()]
-        matrices = [offer.eligible for offer in offers if offer and offer.eligible is not None]
+        """A hash of all that a model's answer depends on."""
+        sampled = self.sampled.eligible if self.sampled else None
         return digest(
-            self.evaluated,
-            self.past.offer.catalogue,
-            history.items.keys,
-            self.truth.relevance.indices,
+            *(self.past.digest, self.accounts.window, self.evaluated, self.truth.relevance.indices),
             self.impressions and self.impressions.users,
-            *(part for feature in features for part in (feature.labels, feature.codes)),
-            *(part for matrix in matrices for part in (matrix.indptr, matrix.indices)),
+            *(() if sampled is None else (sampled.indptr, sampled.indices)),
         )
 
 
@@ -89,7 +84,7 @@ def build(con: Connection, config: Config, log: Log, side: SideTables, window: W
     cutoff = (window.cutoff or first_target["time"] or window.until).astimezone(config.zone)
     bind(con, cutoff=cutoff)
     create(con, "table", "users", "items")
-    before, user_features, item_features = past.fetch(con, config, side, cutoff, end)
+    before, user_features, item_features = past.fetch(con, config, log, side, cutoff, end)
     history, offer = before.everyone, before.offer
 
     rows = con.execute("from truth").fetchnumpy()
@@ -113,6 +108,10 @@ def build(con: Connection, config: Config, log: Log, side: SideTables, window: W
     truth = Truth(everyones[evaluated], shown.clicks[evaluated] if shown and shown.clicks is not None else None)
     relevant = rows["relevance"] > 0
     sampled, notes = _sample(con, config, before, evaluated, (users[relevant], items[relevant]))
+    notes += side.users.unmatched(user_features, evaluated)
+    notes += side.items.unmatched(item_features, np.flatnonzero(offer.catalogue))
+    if ungraded := int((history.matrix.data == 0).sum()):
+        notes.append(f"{ungraded:,} pairs of relevance 0 count as history. To hide them from models, use logs.where.")
     if config.split.kind == "leave_one_out":
         notes.append(_leakage(con, totals["history_rows"]))
     if missing := int((~offer.in_catalogue(items[relevant])).sum()):
@@ -145,6 +144,7 @@ def whole(con: Connection, config: Config, log: Log, side: SideTables) -> Past:
     now = datetime.now(config.zone)
     listed = ["given_users", *["given_eligible"] * bool(config.eligible)]
     side_tables.add_keys(con, "user", listed)
+    con.execute("delete from new_users where sha256(user_id) in (select unnest(?::varchar[]))", [erased_hashes(config)])
     _divide(con, config, "whole", Window(now, now))
     con.execute(
         """create or replace temp table truth as select 0 as item_key limit 0;
@@ -153,7 +153,7 @@ def whole(con: Connection, config: Config, log: Log, side: SideTables) -> Past:
         from all_users left join user_spans using (user_key)"""
     )
     create(con, "table", "users", "items")
-    found, _, _ = past.fetch(con, config, side, now, shifted((log.last or now).astimezone(config.zone), TICK))
+    found, _, _ = past.fetch(con, config, log, side, now, shifted((log.last or now).astimezone(config.zone), TICK))
     return replace(found, everyone=replace(found.everyone, final=True))
 
 

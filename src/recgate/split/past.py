@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from recgate.arrays import Ints, pairs, pattern, with_values
+from recgate.arrays import Ints, digest, pairs, pattern, with_values
 from recgate.config import Config
 from recgate.database import Connection, arrays, one_row, query
 from recgate.errors import ConfigError, suggest
@@ -18,6 +19,7 @@ from recgate.ranking import rank
 from recgate.ranking.offer import Offer, Ties
 from recgate.split import side_tables
 from recgate.split.side_tables import SideTables
+from recgate.warehouse import Log
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,20 @@ class Past:
     everyone: History
     warm_users: int
     offer: Offer
+    source: str
+    """The log's fingerprint."""
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of all that a model and its ranking depend on, but for the cut-off."""
+        history, offer = self.everyone, self.offer
+        features = [*history.user_features.values(), *history.item_features.values()]
+        return digest(
+            *(self.source, history.seed, history.users.keys, history.items.keys, offer.catalogue, offer.ties.items),
+            offer.seen is not None and offer.seen.indptr,
+            *(() if offer.eligible is None else (offer.eligible.indptr, offer.eligible.indices)),
+            *(part for feature in features for part in (feature.labels, feature.codes)),
+        )
 
     @property
     def history(self) -> History:
@@ -87,7 +103,7 @@ def numbers(con: Connection, dictionary: str) -> Ints:
 
 
 def fetch(
-    con: Connection, config: Config, side: SideTables, cutoff: datetime, end: datetime
+    con: Connection, config: Config, log: Log, side: SideTables, cutoff: datetime, end: datetime
 ) -> tuple[Past, Features, Features]:
     """From the relations `history`, `users` and `items`; with every user's and every item's attributes."""
     users, items = Ids.fetch(con, "users"), Ids.fetch(con, "items")
@@ -111,7 +127,7 @@ def fetch(
     ties = Ties.of(config.ties, users.keys, known.keys, config.seed)
     offer = Offer(catalogue, ties, seen, side_tables.eligible(con, shape) if config.eligible else None)
     warm = one_row(con, "select count(*) as n from users where warm")["n"]
-    return Past(history, warm, offer), user_features, item_features
+    return Past(history, warm, offer, log.fingerprint), user_features, item_features
 
 
 def _matrices(

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from scipy.sparse import csr_array
 
 from recgate import features
-from recgate.arrays import pattern
+from recgate.arrays import Ints, pattern
 from recgate.config import Config
 from recgate.config.data import SideTable
 from recgate.database import Connection, arrays, identifier
 from recgate.errors import DataError
-from recgate.features import Features
+from recgate.features import MISSING, Features
 from recgate.ids import join_numbers
 from recgate.lists import read_truth
 from recgate.reading import Column, Table, read
@@ -46,6 +47,19 @@ class Attributes:
             {join_numbers(con, table, f"{self.of}_id", numbers)} where _number is not null"""
         )
         return features.fetch(con, "numbered", list(self.columns), size)
+
+    def unmatched(self, found: Features, numbers: Ints) -> list[str]:
+        """A note on those of these users or items that the table says nothing of; an error if that is all."""
+        if not found:
+            return []
+        blank = [np.array([label == MISSING for label in each.labels])[each.codes[numbers]] for each in found.values()]
+        count, whom = int(np.all(blank, axis=0).sum()), "evaluated users" if self.of == "user" else "catalogue's items"
+        if count == len(numbers):
+            raise DataError(
+                f"The {self.of}s table has attributes for none of the {whom} at the cut-off. "
+                "Check that its ids are spelled as in the log, and that any valid_from is before the cut-off."
+            )
+        return [f"The {self.of}s table has no attributes for {count:,} of the {whom} at the cut-off."][:count]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Where in time the history ends and the test runs."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 
 from recgate.config import Config
 from recgate.errors import ConfigError
@@ -29,6 +29,8 @@ def windows(config: Config, log: Log, as_of: datetime | None = None) -> list[Win
     assert log.first is not None
     steps = range(split.windows, 0, -1)
     if split.test:
+        if not as_of and all(moment.astimezone(zone).time() == time() for moment in (log.first, end)):
+            until = end = end + timedelta(days=1)  # in a log of bare dates, the last one is a whole day
         try:
             cutoffs = [split.test.before(end, step) for step in steps]
         except (ValueError, OverflowError):

@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from mlflow.entities import Dataset, DatasetInput, InputTag
 
 from recgate.arrays import digest
-from recgate.config import Config
 from recgate.documents import to_json
 from recgate.findings import Finding
 from recgate.night.result import Night, Occasion
@@ -96,26 +95,15 @@ def close_abandoned(store: Store) -> None:
         store.client.set_terminated(run.info.run_id, "KILLED")
 
 
-def prune(store: Store, config: Config) -> None:
-    """Delete the bulky files of old nights from the project's own disk; a team's server keeps its own rules."""
-    for report in sorted((config.state / "reports").glob("night-*.html"))[: -config.keep_nights]:
-        report.unlink()
-    if not store.embedded:
-        return
-    nights = store.search("night", config.keep_nights)
-    recent = [*nights, *store.search("candidate", None, nights[-1].info.start_time)]
-    kept = {run.info.run_id for run in (*recent, *store.search("analysis", config.keep_nights))}
-    for folder in (config.state / "artifacts").glob("*/artifacts"):
-        run_id = folder.parent.name
-        bulky = [folder / name for name in ("report.html", record.USERS, "model") if (folder / name).exists()]
-        # A copied or renamed project's folder also holds the runs of other experiments.
-        if run_id in kept or not bulky or store.client.get_run(run_id).info.experiment_id != store.experiment:
-            continue
-        for path in bulky:
-            if path.is_file():
-                path.unlink()
-            elif registry.retire(store, run_id, ab.versions_used(store)):
-                shutil.rmtree(path)
+def prune(store: Store, before: float) -> None:
+    """Delete the project's bulky files from before a Unix time. A team's server keeps its own rules."""
+    patterns = ["reports/*.html"]
+    patterns += [f"artifacts/*/artifacts/{name}" for name in ("report.html", record.USERS, "model")] * store.embedded
+    for path in [path for pattern in patterns for path in store.state.glob(pattern) if path.stat().st_mtime < before]:
+        if path.is_file():
+            path.unlink()
+        elif registry.retire(store, path.parents[1].name, ab.versions_used(store)):
+            shutil.rmtree(path)
 
 
 def _log_data(store: Store, run_id: str, night: Night) -> None:

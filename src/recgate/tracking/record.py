@@ -100,7 +100,7 @@ def replay(store: Store, run_id: str | None = None) -> Replay:
         if (name := run.data.tags["candidate"]) not in record["whole_run"]:
             continue
         if USERS not in [file.path for file in store.client.list_artifacts(run.info.run_id)]:
-            raise DataError(f"That night is older than keep_nights, so its per-user tables are gone. See {FILE}.")
+            raise DataError(f"That night is older than keep_days, so its per-user tables are gone. See {FILE}.")
         with TemporaryDirectory() as folder:
             table = pq.read_table(store.client.download_artifacts(run.info.run_id, USERS, folder))
         columns = {column: table[column].combine_chunks() for column in table.column_names[1:]}

@@ -92,10 +92,11 @@ def set_challengers(store: Store, versions: Sequence[Version]) -> None:
 
 
 def retire(store: Store, run_id: str, needed: set[int]) -> bool:
-    """Delete a run's versions, unless one is `needed` or has an alias. True if none is left."""
-    found = {int(each.version) for each in store.client.search_model_versions(f"run_id = '{run_id}'")}
-    if found & (needed | {each.number for each in aliases(store).values()}):
+    """Delete a run's versions, unless one is `needed`, has an alias or is another model's. True if none is left."""
+    versions = store.client.search_model_versions(f"run_id = '{run_id}'")
+    needed = needed | {each.number for each in aliases(store).values()}
+    if any(each.name != store.name or int(each.version) in needed for each in versions):
         return False
-    for number in found:
-        store.client.delete_model_version(store.name, str(number))
+    for each in versions:
+        store.client.delete_model_version(store.name, str(each.version))
     return True

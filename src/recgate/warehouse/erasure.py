@@ -1,8 +1,14 @@
-"""Taking users out of the warehouse for good."""
+"""Taking users out of a project's state for good."""
 
 import hashlib
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
+from uuid import uuid4
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from recgate.config import Config
 from recgate.database import literal
@@ -10,6 +16,13 @@ from recgate.warehouse.store import FILE, database, hold
 
 # Kept outside the warehouse, so that deleting that file brings nobody back.
 ERASED = "erased.txt"
+# Each has the user's id as its first column.
+_TABLES_OF_USERS = (
+    "artifacts/**/per_user.parquet",
+    "artifacts/**/users.parquet",
+    "ab/*.parquet",
+    "assignments.parquet",
+)
 
 
 def erased_hashes(config: Config) -> list[str]:
@@ -46,4 +59,18 @@ def erase(config: Config, user_ids: Sequence[str]) -> dict[str, int]:
                 checkpoint;
             """)
         copy.replace(path)
+        for pattern in _TABLES_OF_USERS:
+            for table in config.state.glob(pattern):
+                _anonymise(table, list(rows))
     return rows
+
+
+def _anonymise(file: Path, user_ids: list[str]) -> None:
+    """The row stays under a random name, so that past nights still replay and lists keep their places."""
+    ids = pq.read_table(file, columns=pq.read_schema(file).names[:1]).column(0)
+    gone = pc.is_in(ids, pa.array(user_ids, ids.type)).combine_chunks()
+    if gone.true_count:
+        names = pa.array([f"erased-{uuid4().hex}" for _ in range(gone.true_count)], ids.type)
+        table, draft = pq.read_table(file), file.with_suffix(".draft")
+        pq.write_table(table.set_column(0, table.field(0), pc.replace_with_mask(ids, gone, names)), draft)
+        draft.replace(file)
