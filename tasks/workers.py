@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import fsspec
 import numpy as np
@@ -106,7 +106,9 @@ def workers(config: Config) -> Iterator[Local]:
     folder = f"{storage if '://' in storage else config.folder / storage}/{uuid.uuid4().hex}"
     with ExitStack() as stack:
         try:
-            client = stack.enter_context(PrefectDaskClient(config.cluster.address, timeout=10, set_as_default=False))
+            client = stack.enter_context(
+                cast(Any, PrefectDaskClient)(config.cluster.address, timeout=10, set_as_default=False)
+            )
             client.wait_for_workers(1, timeout=600)
         except OSError as error:
             raise ServiceError(f"Dask did not answer ({error}). Check cluster.address and its workers.") from None

@@ -100,7 +100,7 @@ class Config(Section):
 def schema() -> dict[str, Any]:
     """The JSON Schema of `recgate.yaml`, for editors."""
     recipes = list(kinds().values())
-    references, parts = models_json_schema([(model, "validation") for model in (Config, *recipes)])
+    references, parts = models_json_schema([(Config, "validation"), *((recipe, "validation") for recipe in recipes)])
     whole: dict[str, Any] = parts["$defs"].pop("Config")
     whole["properties"]["models"] = {
         "type": "object",

@@ -9,6 +9,7 @@ from recgate.errors import ConfigError
 from recgate.measurements import check_needs, distinct
 from recgate.metrics import Measure
 from recgate.models.recipe import Recipe
+from recgate.settings import Amount
 
 DEFAULT_METRICS = (
     "ndcg",
@@ -75,7 +76,7 @@ def yardstick(config: Config) -> Yardstick:
     for rail, measure in zip(config.gate.guardrails, rails, strict=True):
         if rail.by and measure.metric.whole_run:
             raise ConfigError(f"{measure.name} is one number for the whole run. Remove by from its guardrail.")
-    margins = [(primary, config.gate.min_lift)]
+    margins: list[tuple[Measure, Amount | None]] = [(primary, config.gate.min_lift)]
     margins += [(m, it) for r, m in zip(config.gate.guardrails, rails, strict=True) for it in (r.max_drop, r.max_rise)]
     for measure, margin in margins:
         if margin and not margin.relative and margin.size >= 1 and measure.metric.name in _SHARES:

@@ -65,7 +65,7 @@ class Offer:
     def is_eligible(self, users: Ints, items: Ints) -> Flags:
         if self.eligible is None:
             return np.ones(items.shape, np.bool_)
-        return lookup(self.eligible, users, items) != 0
+        return lookup(self.eligible, users, items).astype(np.bool_, copy=False)
 
     def allows(self, users: Ints, items: Ints) -> Flags:
         return self.in_catalogue(items) & ~self.has_seen(users, items) & self.is_eligible(users, items)

@@ -57,7 +57,7 @@ def to_lists(users: Ints, items: Ints, scores: Floats, ties: Callable[[], Ties],
     unsorted[np.searchsorted(rows.indptr, np.flatnonzero(rises), side="right") - 1] = True
     lists = np.full(shape, -1, np.int32)
     # Lists of one length make a matrix, whose rows sort far faster than one long table does.
-    for length in np.flatnonzero(np.bincount(lengths)[1:]) + 1:
+    for length in (np.flatnonzero(np.bincount(lengths)[1:]) + 1).tolist():
         who = np.flatnonzero(lengths == length)
         ready, others = who[~unsorted[who]], who[unsorted[who]]
         lists[ready, :length] = sliding_window_view(rows.indices, min(length, shape[1]))[starts[ready]]
