@@ -84,8 +84,8 @@ def _precisions(top: Top) -> Floats:
 def _normalised(top: Top, gain: Callable[[Ints, Floats], Floats]) -> Floats:
     weights = np.append(discounts(top.k), 0)
     if not top.truth.graded:  # every gain is the same, and cancels
-        best: Floats = np.cumsum(weights)[np.minimum(top.truth.counts, top.k) - 1]
-        return top.hit_sum(weights[top.hit_places[1]]) / best
+        perfect: Floats = np.cumsum(weights)[np.minimum(top.truth.counts, top.k) - 1]
+        return top.hit_sum(weights[top.hit_places[1]]) / perfect
     rows, places, grades = top.truth.ideal
     best = np.bincount(rows, gain(rows, grades) * weights[np.minimum(places, top.k)])
     rows, places = top.hit_places
