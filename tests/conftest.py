@@ -1,7 +1,12 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
+
+# Test processes share the cores, so idle threads must not spin; and the frameworks make collections slow.
+os.environ.update(OMP_WAIT_POLICY="passive", OPENBLAS_THREAD_TIMEOUT="4")
+gc.set_threshold(200_000)
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from recgate.arrays import Keys
 from recgate.database import Connection, connect
+
+_scratch = cache(connect)  # opening a database takes longer than hashing a small catalogue
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Ids:
     @cached_property
     def keys(self) -> Keys:
         """A hash of each id, the same on every machine and night, for the tie rule."""
-        with connect() as con:
+        with _scratch().cursor() as con:
             self.register(con, "ids")
             return hash_keys(con, "ids")
 

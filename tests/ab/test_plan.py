@@ -43,7 +43,7 @@ def test_too_few_users_for_a_guardrail_is_said_plainly(project):
     metrics = BOUGHT | {"left": {"mean": "left", "rate": "5%"}}
     limits = [{"metric": "left", "max_rise": "0.1pp"}]
     text = str(plan(project(metrics=metrics, guardrails=limits, lift="50%", planned_users=50_000)))
-    assert "Too few users: 50,000 cannot be expected to show that left rises by at most 0.001" in text
+    assert "Too few users: 50,000 cannot be expected to show that left rises by at most 0.1pp" in text
 
 
 def test_a_margin_of_zero_can_never_be_shown(project):

@@ -99,7 +99,7 @@ def test_what_is_missing_is_named(closed_port, monkeypatch, rows):
     with pytest.raises(ConfigError, match="RECGATE_UNSET"):
         rows(Table(url="${RECGATE_UNSET}", query="select 1"), LOG)
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(ConfigError, match=r"recgate\[postgres\]"):
+    with pytest.raises(ConfigError, match=r"psycopg\[binary\]"):
         rows(Table(url=f"postgresql://127.0.0.1:{closed_port}/shop", query="select 1"), LOG)
 
 

@@ -67,6 +67,7 @@ def release(con: Connection, name: str) -> None:
     for view in (name, _relation(name, "staged")):
         con.execute(f"drop view if exists temp.{view}; drop table if exists temp.{_relation(view, 'rows')}")
         con.unregister(_relation(view, "frame"))
+    con.execute("drop view if exists has_cell_macros")
 
 
 def _stage(
