@@ -64,7 +64,7 @@ def _show(nights: "list[PastNight]", online: "Online") -> None:
             [
                 t.model,
                 t.control,
-                "winner" if t.winner else t.verdict or "running",
+                "winner" if t.winner else "lost" if t.verdict == "ship" else t.verdict or "running",
                 t.metric or "",
                 lift(t.offline_lift),
                 lift(t.online_lift, t.interval),

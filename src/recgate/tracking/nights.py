@@ -66,7 +66,8 @@ def _log_model(store: Store, night: Night, name: str, parent: str, shared: dict[
         if decision.change:
             low, high = decision.change.lift_interval
             numbers |= {"lift": decision.change.lift, "lift_low": low, "lift_high": high}
-        store.log(run_id, numbers, recipe.model_dump(mode="json", by_alias=True, exclude_none=True))
+        unset = {"columns", "encoding"} - recipe.model_fields_set
+        store.log(run_id, numbers, recipe.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=unset))
         _log_data(store, run_id, night)
         stored = {"recipe": recipe.model_dump(mode="json", by_alias=True), "code": recipe.code()}
         store.client.log_text(run_id, to_json(stored), "recipe.json")

@@ -23,6 +23,7 @@ from recgate.migrations import ensure_current
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")  # a failed step is retried as a whole
+_OPENS_ON_RUNS = {"mlflow.experimentKind": "custom_model_development"}  # and not on the UI's pages for chatbots
 
 
 def key(name: str) -> str:
@@ -85,7 +86,7 @@ class Store:
         if experiment is None:
             served = not self.uri.startswith(("sqlite", "postgresql", "mysql", "mssql"))
             location = None if served else (state / "artifacts").as_uri()
-            self.experiment: str = self.client.create_experiment(name, location)
+            self.experiment: str = self.client.create_experiment(name, location, _OPENS_ON_RUNS)
         elif experiment.lifecycle_stage == "deleted":
             raise ConfigError(f"The MLflow experiment {name!r} is deleted. Restore it, or change name.")
         else:

@@ -3,6 +3,7 @@
 import os
 import socket
 import threading
+import warnings
 from collections.abc import Callable
 
 from recgate.tracking.store import Store, without_credentials
@@ -22,7 +23,8 @@ def mlflow_ui(store: Store, listener: socket.socket) -> tuple[str, Callable[[], 
     os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = os.environ[constants.REGISTRY_STORE_URI_ENV_VAR] = store.uri
     os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = (store.state / "artifacts").as_uri()
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
-    from mlflow.server.fastapi_app import app
+    with warnings.catch_warnings(action="ignore"):  # of deprecations within MLflow
+        from mlflow.server.fastapi_app import app
 
-    server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=2))
     return f"http://127.0.0.1:{listener.getsockname()[1]}{page}", lambda: server.run([listener])
