@@ -121,11 +121,17 @@ def paired(candidate: Floats, baseline: Floats, alpha: float = 0.05) -> Comparis
     change, baseline = change[both], baseline[both]
     difference, base = mean(change), mean(baseline)
     lift = difference.value / base.value if base.value > 0 else math.nan
-    t = critical(alpha / 2, base.df)
-    a = base.value**2 - (t * base.se) ** 2
-    if not (a > 0 and base.value > 0):
-        return Comparison(difference, lift, (-math.inf, math.inf))
-    covariance = float(((change - difference.value) * (baseline - base.value)).sum()) / base.df / len(change)
-    b = difference.value * base.value - t**2 * covariance
-    reach = math.sqrt(max(b**2 - a * (difference.value**2 - (t * difference.se) ** 2), 0))
-    return Comparison(difference, lift, ((b - reach) / a, (b + reach) / a))
+    products = float(((change - difference.value) * (baseline - base.value)).sum())
+    covariance = products / base.df / max(len(change), 1)
+    return Comparison(difference, lift, fieller(difference, base, covariance, critical(alpha / 2, base.df)))
+
+
+def fieller(change: Estimate, base: Estimate, covariance: float, width: float) -> Interval:
+    """The ratios r for which change - r base lies within `width` standard errors of 0."""
+    if not (base.value > width * base.se and math.isfinite(change.se)):
+        return -math.inf, math.inf
+    a = 1 - (width * base.se / base.value) ** 2
+    lift, spread = change.value / base.value, width * change.se / base.value
+    b = lift - width**2 * covariance / base.value / base.value
+    reach = math.sqrt(max(b * b - a * (lift * lift - spread * spread), 0))
+    return (b - reach) / a, (b + reach) / a

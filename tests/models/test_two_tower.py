@@ -6,17 +6,16 @@ import pytest
 from models.histories import clubs, history, scattered, scores, share_in_own_club
 from scipy.special import log_softmax
 
-from recgate import _towers
 from recgate.errors import ModelError
 from recgate.features import Feature
-from recgate.models.two_tower import TwoTower
+from recgate.models.two_tower import TwoTower, network
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def untrained(past):
-    examples = _towers.Examples(past, np.random.default_rng(0))
-    return examples, _towers._initial(examples, past, 8)
+    examples = network.Examples(past, np.random.default_rng(0))
+    return examples, network._initial(examples, past, 8)
 
 
 def test_reading_a_config_does_not_import_jax():
@@ -38,7 +37,7 @@ def test_learns_from_user_features_and_from_the_order_of_events():
 
 
 def test_sampled_softmax_learns_without_times_and_places_unused_items_by_their_features(monkeypatch):
-    monkeypatch.setattr(_towers, "_CANDIDATES", 32)
+    monkeypatch.setattr(network, "_CANDIDATES", 32)
     events = clubs(1000, 100).events()
     features = {"club": Feature(list("abcde"), np.arange(105) % 5)}
     past = history(events.users, events.items, shape=(1000, 105), item_features=features)

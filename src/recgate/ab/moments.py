@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from recgate.arrays import Floats
-from recgate.inference import Estimate, Interval
+from recgate.inference import Estimate, Interval, fieller
 from recgate.settings import Amount
 
 
@@ -111,10 +111,6 @@ class Contrast:
 
     def lift_interval(self, width: float) -> Interval:
         """Fieller's: the relative margins whose `excess` lies within `width` standard errors of 0."""
-        change, base, variance = self.difference, self.control.value, self.control.se**2
-        a = base**2 - width**2 * (variance + self.shared)
-        if not (a > 0 and base > 0 and math.isfinite(change.se)):
-            return -math.inf, math.inf
-        b = change.value * base + width**2 * variance
-        reach = math.sqrt(max(b**2 - a * (change.value**2 - (width * change.se) ** 2), 0))
-        return (b - reach) / a, (b + reach) / a
+        variance = self.control.se**2
+        base = Estimate(self.control.value, math.sqrt(max(variance + self.shared, 0)))
+        return fieller(self.difference, base, -variance, width)

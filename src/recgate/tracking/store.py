@@ -16,6 +16,7 @@ from urllib.parse import quote
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, ViewType
 from mlflow.exceptions import MlflowException
+from requests import RequestException
 
 from recgate.errors import ConfigError, ServiceError
 from recgate.migrations import ensure_current
@@ -66,7 +67,7 @@ def answering() -> Iterator[None]:
     """Turn MLflow's failures into a `ServiceError`, without the credentials that a URL may hold."""
     try:
         yield
-    except MlflowException as error:
+    except (MlflowException, RequestException) as error:
         raise ServiceError(f"MLflow failed: {without_credentials(str(error))} Run again once it answers.") from None
 
 

@@ -21,7 +21,7 @@ class TwoTower(Recipe):
     """The step size of AdamW."""
 
     def fit(self, history: History) -> Vectors:
-        from recgate._towers import train
+        from recgate.models.two_tower.network import train
 
         steps = self.steps or min(3000, 100 * round(len(history.items) ** 0.5))
         return train(history, self.factors or default_factors(history), steps, self.learning_rate)

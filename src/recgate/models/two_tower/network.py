@@ -1,4 +1,4 @@
-"""The network behind `two_tower`. It is kept out of `recgate.models`, all of which every command imports."""
+"""The network and its training. Only `fit` imports this, since JAX takes a second to load."""
 
 from functools import partial
 from typing import Any, NamedTuple
