@@ -29,6 +29,10 @@ def connect(path: Path | None = None, timezone: str = "UTC", memory: str | None 
     con.execute("set timezone = ?", [timezone])
     if memory:
         con.execute("set memory_limit = ?", [memory])
+        # Each thread needs buffers that cannot spill, so many cores would exhaust a small limit.
+        affordable = "greatest(1, parse_formatted_bytes($memory) // 250000000)"
+        threads = one_row(con, f"select least(current_setting('threads'), {affordable}) as n", memory=memory)["n"]
+        con.execute("set threads = ?", [int(threads)])
     return con
 
 

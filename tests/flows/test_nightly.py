@@ -274,7 +274,7 @@ def test_a_change_in_todays_eligibility_makes_a_new_version(project):
         ({"timezone": "Asia/Ho Chi Minh"}, "Asia/Ho_Chi_Minh"),
         ({"metrics": ["calibration@5"]}, "needs a category"),
         ({"gate": {"guardrails": [{"metric": "recall@5", "max_drop": 5}]}}, "Add % or pp"),
-        ({"logs": None}, "needs a logs section"),
+        ({"logs": None}, "needs the section logs"),
     ],
 )
 def test_a_wrong_config_exits_with_2_and_says_what_to_do(project, change, words):

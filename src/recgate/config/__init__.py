@@ -124,7 +124,7 @@ def load(path: str | Path = "recgate.yaml", needs: tuple[str, ...] = ()) -> Conf
         raise ConfigError("\n".join(f"{file}: {problem}" for problem in _problems(error))) from None
     for section in needs:
         if not getattr(config, section):
-            raise ConfigError(f"{file}: this command needs a {section} section. Add one.")
+            raise ConfigError(f"{file}: this command needs the section {section}. Add it.")
     return config
 
 
