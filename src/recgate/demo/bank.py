@@ -42,7 +42,7 @@ def write(folder: Path, customers: int = 800_000, seed: int = 0) -> Customers:
 
 def _month(people: Customers, month: np.datetime64, rng: np.random.Generator) -> pa.Table:
     """Four rounds of visits. A purchase follows its click within ten minutes."""
-    bounds = np.array([month, month + 1], "datetime64[s]").astype(np.int64)
+    bounds = np.array([month, month + np.timedelta64(1, "M")], "datetime64[s]").astype(np.int64)
     parts = []
     for start, end in pairwise(np.linspace(bounds[0], bounds[1], 5, dtype=np.int64)):
         visitors = np.flatnonzero(rng.random(len(people.activity)) < people.activity)
