@@ -7,7 +7,7 @@ import duckdb
 from peers import HOME
 from timing import RECGATE, command
 
-from recgate.terminal import table
+from recgate.output.terminal import table
 
 FILES = {
     "outcomes.parquet": """select range % 800000 as user_id, 'arm' || range % 800000 % 3 as arm,

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from timing import RECGATE, best, command
 
 import recgate
-from recgate.terminal import table
+from recgate.output.terminal import table
 
 HERE = Path(__file__).parent
 HOME = HERE.parent / "build" / "bench"

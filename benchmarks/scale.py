@@ -8,9 +8,9 @@ from peers import HOME, data, project
 from timing import RECGATE, command
 
 from recgate import warehouse
+from recgate.checks.validation import great_expectations
 from recgate.config import load
-from recgate.terminal import table
-from recgate.validation import great_expectations
+from recgate.output.terminal import table
 
 
 def one_more_day():

@@ -12,7 +12,7 @@ from peers import ELEVEN, data, project
 from shapes import CUTOFF
 from timing import RECGATE, command
 
-from recgate.terminal import table
+from recgate.output.terminal import table
 
 FOLDER, SHAPE = data("medium")
 UUID = "md5(user_id::varchar)::uuid::varchar as user_id, 'item-' || item_id as item_id, timestamp"

@@ -5,28 +5,28 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from recgate import report
-from recgate.ab import stage
 from recgate.ab.values import Analysis
+from recgate.checks.findings import Finding
 from recgate.config import Config
-from recgate.findings import Finding
+from recgate.release import trials
 from recgate.tasks.step import step
 from recgate.tracking import nights
 from recgate.tracking.store import Store
 
 
 @step("Sum the outcomes")
-def read_outcomes(config: Config) -> stage.Evidence:
-    return stage.observe(config)
+def read_outcomes(config: Config) -> trials.Evidence:
+    return trials.observe(config)
 
 
 @step("Check the outcomes")
-def check_outcomes(evidence: stage.Evidence) -> list[Finding]:
-    return stage.check(evidence)
+def check_outcomes(evidence: trials.Evidence) -> list[Finding]:
+    return trials.check(evidence)
 
 
 @step("Decide and record")
-def decide_and_record(config: Config, evidence: stage.Evidence, findings: list[Finding]) -> Analysis:
-    return stage.conclude(config, evidence, findings)
+def decide_and_record(config: Config, evidence: trials.Evidence, findings: list[Finding]) -> Analysis:
+    return trials.conclude(config, evidence, findings)
 
 
 @step("Report")

@@ -11,27 +11,28 @@ from pathlib import Path
 
 from recgate import gate, report, split, warehouse
 from recgate.ab.plan import plan_for
-from recgate.arrays import digest
+from recgate.checks.findings import ValidationFailed
+from recgate.checks.validation import great_expectations
 from recgate.config import Config
 from recgate.database import Connection
 from recgate.errors import RecgateError, ServiceError
-from recgate.findings import ValidationFailed
-from recgate.measurements import longest
+from recgate.metrics.measurements import longest
 from recgate.models.external import External
 from recgate.models.recipe import Recipe
-from recgate.night import answers, promotion, scores
+from recgate.night import answers, scores
 from recgate.night.answers import Failure, Ranker
 from recgate.night.result import Evaluation, Night, Occasion
 from recgate.night.roster import Reigning, Roster, Yardstick, roster
 from recgate.night.scores import Scores
+from recgate.output.terminal import warn
+from recgate.release import promotion
 from recgate.split import Split, side_tables
 from recgate.split.side_tables import SideTables
 from recgate.split.windows import Window
 from recgate.tasks.step import step
-from recgate.terminal import warn
 from recgate.tracking import ledger, nights, past, registry
 from recgate.tracking.store import Store, answering
-from recgate.validation import great_expectations
+from recgate.values.arrays import digest
 from recgate.warehouse import Log
 
 

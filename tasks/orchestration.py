@@ -16,9 +16,9 @@ from prefect.states import Crashed
 
 from recgate.config import Config
 from recgate.night.result import Occasion
+from recgate.output.terminal import warn
 from recgate.reading import secrets
 from recgate.settings import instant, parse_moment
-from recgate.terminal import warn
 
 _AT_ONCE = timedelta(seconds=2)
 

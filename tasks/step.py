@@ -12,7 +12,7 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from recgate.errors import ServiceError
-from recgate.terminal import progress
+from recgate.output.terminal import progress
 from recgate.tracking.store import answering
 
 P = ParamSpec("P")

@@ -13,7 +13,6 @@ import numpy as np
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from recgate.arrays import Ints
 from recgate.config import Config
 from recgate.errors import ConfigError, ServiceError
 from recgate.models.recipe import Recipe
@@ -21,6 +20,7 @@ from recgate.night.answers import Ranker
 from recgate.night.snapshots import Snapshot, save
 from recgate.ranking.offer import Offer
 from recgate.split.past import Past
+from recgate.values.arrays import Ints
 
 T = TypeVar("T")
 BLOCK = 50_000  # users in one task

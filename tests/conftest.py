@@ -28,7 +28,7 @@ def _no_team_servers():
 @pytest.fixture(scope="session")
 def prefect_server(tmp_path_factory):
     """One real Prefect server for every flow that a test runs in this process."""
-    from recgate.server import prefect_api
+    from recgate.embedded.server import prefect_api
 
     with prefect_api(tmp_path_factory.mktemp("prefect")) as ready:
         yield f"{ready()}/api"

@@ -75,10 +75,7 @@ def test_a_config_is_never_overwritten():
 
 @pytest.mark.parametrize(
     ("log", "rows", "exclude_seen"),
-    [
-        ("online-retail/online_retail.parquet", 266_518 + 131_406, False),
-        ("movietweetings/ratings.dat", 100_000, None),
-    ],
+    [("online-retail/online_retail.parquet", 266_518 + 131_406, False), ("movietweetings/ratings.dat", 100_000, None)],
 )
 def test_public_logs(log, rows, exclude_seen, public_data, capsys):
     assert main(["init", str(public_data / log), "--json"]) == 0

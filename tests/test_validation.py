@@ -1,8 +1,8 @@
 import pytest
 
+from recgate.checks.validation import judge
 from recgate.config import Config
 from recgate.config.checks import Check
-from recgate.validation import judge
 
 SOUND = {
     "history_rows": 9,

@@ -10,8 +10,8 @@ from enum import StrEnum
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from recgate.arrays import Floats, Ints
 from recgate.settings import Amount
+from recgate.values.arrays import Floats, Ints
 
 Interval = tuple[float, float]
 

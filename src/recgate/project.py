@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from recgate.config import load
+from recgate.embedded.server import prefect_api
 from recgate.errors import ConfigError
-from recgate.server import prefect_api
 from recgate.settings import parse_moment
 
 if TYPE_CHECKING:

@@ -143,22 +143,14 @@ def test_the_projects_slices_are_those_of_the_first_day(analysed, customers):
     users = pd.concat(pd.DataFrame({"id": range(700), "valid_from": k, "home": v, "born": 1}) for k, v in homes.items())
     table = {"path": "users.parquet", "columns": {"user_id": "id", "city": "home", "age": "born"}}
     found = analysed(rows, tables={"users": users}, top={"users": table, "slices": ["city"]}, metrics=CTR)
-    assert [(part.value, part.arms["a"].users) for part in found.slices] == [
-        ("(missing)", 100),
-        ("then", 300),
-    ]
+    assert [(part.value, part.arms["a"].users) for part in found.slices] == [("(missing)", 100), ("then", 300)]
 
 
 def test_a_covariate_summed_over_rows_that_the_arm_caused_is_not_used(analysed):
     rng = np.random.default_rng(0)
     users = np.arange(2000).repeat(1 + rng.poisson([2, 3] * 1000))
     fees = rng.gamma(2, 5, (2, len(users)))
-    rows = {
-        "user_id": users,
-        "arm": np.where(users % 2, "a", "control"),
-        "fees": fees[0],
-        "fees_before": fees[1],
-    }
+    rows = {"user_id": users, "arm": np.where(users % 2, "a", "control"), "fees": fees[0], "fees_before": fees[1]}
     found = analysed(rows, metrics=FEES)
     assert found.profile.unused_covariates == 1
     assert found.arms["a"].metrics["fees"].diff == approx(10, abs=2)
@@ -168,31 +160,20 @@ def test_a_covariate_summed_over_rows_that_the_arm_caused_is_not_used(analysed):
 def test_users_in_two_arms_are_left_out_and_many_void_the_test(analysed, customers, crossed, verdict):
     rows = customers(control=SAME, a=BEST)
     found = analysed(pd.concat([rows, rows.head(crossed).assign(arm="a")]), metrics=CTR)
-    assert (found.verdict, found.profile.two_arms, found.arms["control"].users) == (
-        verdict,
-        crossed,
-        4000 - crossed,
-    )
+    assert (found.verdict, found.profile.two_arms, found.arms["control"].users) == (verdict, crossed, 4000 - crossed)
 
 
 def test_letter_case_the_holdout_and_users_without_an_arm_disturb_nothing(analysed, customers):
     rows = customers(1000, Rules=SAME, MF=BEST, Holdout=PUSHY, nobody=PUSHY).replace({"nobody": None})
     rows = pd.concat([rows, rows.assign(arm=rows.arm.str.upper())])
     found = analysed(rows, metrics=CTR, control="rules", weights={"rules": 1, "mf": 1})
-    assert (found.winner, {name: arm.users for name, arm in found.arms.items()}) == (
-        "mf",
-        {"rules": 1000, "mf": 1000},
-    )
+    assert (found.winner, {name: arm.users for name, arm in found.arms.items()}) == ("mf", {"rules": 1000, "mf": 1000})
     assert (found.profile.held_out, found.profile.no_arm) == (1000, 1000)
 
 
 @pytest.mark.parametrize(
     ("weights", "reason"),
-    [
-        ({"a": 2, "b": 1}, "Sample ratio"),
-        ({"a": 1, "b": 1, "c": 1}, "c 0 "),
-        ({"a": 1}, "'b', which is no planned"),
-    ],
+    [({"a": 2, "b": 1}, "Sample ratio"), ({"a": 1, "b": 1, "c": 1}, "c 0 "), ({"a": 1}, "'b', which is no planned")],
 )
 def test_a_wrong_split_an_empty_arm_or_an_unknown_one_is_invalid(analysed, customers, weights, reason):
     found = analysed(customers(1000, control=SAME, a=BEST, b=SAME), metrics=CTR, weights={"control": 1} | weights)
@@ -239,18 +220,10 @@ def test_a_fixed_test_has_no_second_chance(analysed, customers):
 
 def test_a_summary_without_a_variance_cannot_ship(analysed):
     summary = pd.DataFrame({"arm": ["Control", "a"] * 2, "metric": [*"yyzz"], "users": 9000, "mean": [1, 2, 1, 1]})
-    settings = {
-        "summary": "s.parquet",
-        "metrics": ["y", "z"],
-        "guardrails": [{"metric": "z", "max_drop": "20%"}],
-    }
+    settings = {"summary": "s.parquet", "metrics": ["y", "z"], "guardrails": [{"metric": "z", "max_drop": "20%"}]}
     assert analysed(tables={"s": summary.assign(variance=1)}, **settings).verdict == "ship"
     found = analysed(tables={"s": summary.assign(variance=[1, 1, 1, None])}, **settings)
-    assert (found.verdict, found.profile.missing_variances, found.arms["a"].metrics["z"].p) == (
-        "continue",
-        1,
-        None,
-    )
+    assert (found.verdict, found.profile.missing_variances, found.arms["a"].metrics["z"].p) == ("continue", 1, None)
     with pytest.raises(DataError, match="repeated"):
         analysed(tables={"s": pd.concat([summary, summary]).assign(variance=1)}, **settings)
 
@@ -265,10 +238,7 @@ def test_a_dated_summary_is_judged_at_its_last_day(analysed):
         "variance": 1,
     }
     found = analysed(tables={"s": summary}, summary="s.parquet", metrics=["y"])
-    assert (found.winner, [point.reading.diff for point in found.timeline if point.arm == "a"]) == (
-        "a",
-        [-1, 1],
-    )
+    assert (found.winner, [point.reading.diff for point in found.timeline if point.arm == "a"]) == ("a", [-1, 1])
 
 
 @pytest.mark.parametrize(

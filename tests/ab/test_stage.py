@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from recgate.ab import stage
+from recgate.checks.findings import ValidationFailed
 from recgate.cli import main
 from recgate.errors import ConfigError, DataError
-from recgate.findings import ValidationFailed
+from recgate.release import trials
 from recgate.tracking import registry
 from recgate.tracking.ab import online
 from recgate.tracking.store import Store
@@ -47,7 +47,7 @@ def champion(store):
 
 
 def served(config, users):
-    return pd.read_parquet(stage.assign(config, pd.DataFrame({"user_id": users})).path)
+    return pd.read_parquet(trials.assign(config, pd.DataFrame({"user_id": users})).path)
 
 
 def outcomes(assigned, rates, start, days=8):
@@ -59,12 +59,12 @@ def outcomes(assigned, rates, start, days=8):
 
 def test_a_running_test_survives_later_nights_and_edits(project, store):
     promote(store, "mf", "towers")
-    started = stage.start(project(top=MODELS, planned_users=5000))
+    started = trials.start(project(top=MODELS, planned_users=5000))
     assert (list(started.weights), started.versions) == (["rules", "mf", "towers"], {"mf": 1, "towers": 2})
     promote(store, "towers", "mf")
     edited = project(top=MODELS, planned_users=10, weights={"rules": 9, "mf": 1})
-    assert stage.start(edited) == started
-    again = stage.start(edited, new=True)
+    assert trials.start(edited) == started
+    again = trials.start(edited, new=True)
     assert (again.versions, again.planned_users) == ({"mf": 4}, 10)
     assert again.salt != started.salt
 
@@ -86,7 +86,7 @@ def test_without_a_file_the_users_come_from_the_log(project, store):
     logs = {"path": "log.parquet", "columns": {"user_id": "who", "item_id": "what"}}
     tables = {"log": {"who": ["b", "a", None, "b"], "what": 1}}
     config = project(tables=tables, top={"logs": logs}, weights={"control": 1, "b": 1})
-    assert pd.read_parquet(stage.assign(config).path).user_id.tolist() == ["a", "b"]
+    assert pd.read_parquet(trials.assign(config).path).user_id.tolist() == ["a", "b"]
 
 
 def test_from_promotion_to_rollout_holdout_and_rollback(project, store):
@@ -96,78 +96,75 @@ def test_from_promotion_to_rollout_holdout_and_rollback(project, store):
     test = outcomes(during, {"holdout": 10, "rules": 10, "mf": 14, "towers": 12}, "2026-03-01")
     config = project(test, **settings)
     with pytest.raises(ConfigError, match="Nothing is analysed yet"):
-        stage.rollout(config)
-    found = stage.analyze(config)
+        trials.rollout(config)
+    found = trials.analyze(config)
     assert (found.winner, found.arms["mf"].users) == ("mf", (during.arm == "mf").sum())
 
     promote(store, "mf")
-    assert stage.rollout(config) == stage.rollout(config)
+    assert trials.rollout(config) == trials.rollout(config)
     assert champion(store) == 1
     after = served(config, range(3300))
     assert set(after.arm) == {"holdout", "mf"}
     assert set(during[during.arm == "holdout"].user_id) < set(after[after.arm == "holdout"].user_id)
-    again = stage.analyze(config)
+    again = trials.analyze(config)
     assert (again.stage, again.ledger) == ("test", found.ledger)
 
     later = outcomes(after, {"holdout": 10, "mf": 6}, "2026-03-09")
-    holdout = stage.analyze(project(pd.concat([test, later]), **settings))
+    holdout = trials.analyze(project(pd.concat([test, later]), **settings))
     assert (holdout.stage, holdout.verdict, holdout.span[0].day) == ("holdout", "stop", 9)
     assert sum(arm.users for arm in holdout.arms.values()) == 3300
     assert holdout.arms["mf"].metrics["ctr"].diff == approx(-0.04, abs=2e-3)
 
-    stage.rollback(config, "the gain faded")
+    trials.rollback(config, "the gain faded")
     assert (champion(store), set(served(config, range(99)).arm)) == (None, {"holdout", "rules"})
-    for step, problem in ((stage.rollback, "no rollout to undo"), (stage.rollout, "was undone")):
+    for step, problem in ((trials.rollback, "no rollout to undo"), (trials.rollout, "was undone")):
         with pytest.raises(ConfigError, match=problem):
             step(config)
     history = online(store)
     mf, reading = history.tested[0], found.arms["mf"].metrics["ctr"]
     assert (mf.model, mf.version, mf.offline_lift, mf.verdict, mf.winner) == ("mf", 1, 0.25, "ship", True)
     assert (mf.online_lift, *mf.interval) == approx((reading.lift, *reading.interval))
-    assert [(move.kind, move.reason) for move in history.moves] == [
-        ("rollback", "the gain faded"),
-        ("rollout", None),
-    ]
+    assert [(move.kind, move.reason) for move in history.moves] == [("rollback", "the gain faded"), ("rollout", None)]
 
 
 def test_an_override_needs_a_reason_and_rollbacks_restore_each_champion(project, store, customers):
     promote(store, "mf")
     config = project(customers(500, rules=SAME, mf=SAME), top=MODELS, metrics=CTR)
-    assert stage.analyze(config).verdict == "continue"
+    assert trials.analyze(config).verdict == "continue"
     for reason in (None, " "):
         with pytest.raises(ConfigError, match="The verdict is continue"):
-            stage.rollout(config, "mf", reason)
+            trials.rollout(config, "mf", reason)
     with pytest.raises(ConfigError, match="Shorten the reason"):
-        stage.rollout(config, "mf", "x" * 9000)
+        trials.rollout(config, "mf", "x" * 9000)
     assert champion(store) is None
-    assert stage.rollout(config, reason="a contract ends").reason == "a contract ends"
+    assert trials.rollout(config, reason="a contract ends").reason == "a contract ends"
 
     promote(store, "mf")
-    assert stage.start(config).versions == {"mf": 1, "mf-v2": 2}
-    stage.rollout(config, "MF-v2", "a new recipe")
-    assert [champion(store), stage.rollback(config).version, champion(store)] == [2, 1, 1]
-    assert (stage.rollback(config).arm, champion(store)) == ("rules", None)
+    assert trials.start(config).versions == {"mf": 1, "mf-v2": 2}
+    trials.rollout(config, "MF-v2", "a new recipe")
+    assert [champion(store), trials.rollback(config).version, champion(store)] == [2, 1, 1]
+    assert (trials.rollback(config).arm, champion(store)) == ("rules", None)
 
 
 def test_a_test_started_elsewhere_freezes_its_plan_at_the_first_look(project, store, customers):
     rows = customers(1000, control=SAME, b=BEST)
-    first = stage.analyze(project(rows.iloc[::2], metrics=CTR))
-    second = stage.analyze(config := project(rows, metrics=CTR, planned_users=2000))
+    first = trials.analyze(project(rows.iloc[::2], metrics=CTR))
+    second = trials.analyze(config := project(rows, metrics=CTR, planned_users=2000))
     assert (second.trial, second.ledger.tuned_for, second.ledger.looks) == (first.trial, 1000, 2)
     assert "keeps its frozen planned_users" in second.reasons[-1]
-    assert stage.analyze(config).ledger == second.ledger
+    assert trials.analyze(config).ledger == second.ledger
     with pytest.raises(ConfigError, match="b has no registered version"):
-        stage.rollout(config)
+        trials.rollout(config)
 
 
 def test_lost_assignments_and_empty_outcomes_are_errors(project, store, customers):
     config = project(customers(10, control=SAME, b=BEST).head(0), metrics=CTR, weights={"control": 1, "b": 1})
     with pytest.raises(ValidationFailed, match="no rows"):
-        stage.analyze(config)
+        trials.analyze(config)
     served(config, range(20))
     shutil.rmtree(config.state / "ab")
     with pytest.raises(DataError, match="lists who was assigned"):
-        stage.analyze(config)
+        trials.analyze(config)
 
 
 EXAMPLE = """

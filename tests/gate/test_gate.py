@@ -3,9 +3,9 @@ import pytest
 from scipy import stats
 
 from recgate.config.gate import Gate
-from recgate.features import Feature
 from recgate.gate import Evidence, decide, promoted
-from recgate.measurements import Measurements
+from recgate.metrics.measurements import Measurements
+from recgate.values.features import Feature
 
 RNG = np.random.default_rng(0)
 BASE, NOISE = RNG.beta(2, 6, 6000), RNG.normal(0, 0.1, 6000)

@@ -7,7 +7,7 @@ import pytest
 
 from recgate.config.gate import Gate
 from recgate.gate import Evidence, decide
-from recgate.measurements import Measurements
+from recgate.metrics.measurements import Measurements
 
 RUNS = int(os.environ.get("RECGATE_SIMULATIONS", 60))
 NDCG = np.append(1 / np.log2(np.arange(2, 7)), 0)

@@ -11,11 +11,11 @@ from statsmodels.api import families
 
 from recgate.config import Config
 from recgate.database import connect
-from recgate.ids import Ids
 from recgate.impressions import Impressions, load
 from recgate.impressions.log import Log
 from recgate.inference import paired
 from recgate.metrics import Measure, Top, Truth
+from recgate.values.ids import Ids
 
 CURVE = np.array([1, 0.5, 0.3, 0.2, 0.1])
 START = datetime(2026, 3, 1, tzinfo=UTC)
@@ -88,12 +88,7 @@ def test_the_curve_ends_where_the_evidence_does(loaded):
     arms, relevance = random.integers(2, size=4000), np.full((4000, 5), 0.5)
     rows = show(random, relevance, np.array([[0, 1, 2, 3, 4], [1, 0, 2, 4, 3]])[arms], arm=arms.repeat(5))
     assert loaded(rows, 4000).attention.curve == pytest.approx(CURVE[:2], abs=0.05)
-    for scant in (
-        rows[rows.arm == 0],
-        rows[:100],
-        rows.assign(timestamp=END),
-        rows.assign(randomized=0, arm=None),
-    ):
+    for scant in (rows[rows.arm == 0], rows[:100], rows.assign(timestamp=END), rows.assign(randomized=0, arm=None)):
         assert "too few clicks" in loaded(scant, 4000).reason
 
 

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from recgate.arrays import pairs
-from recgate.history import Events, History
-from recgate.ids import Ids
-from recgate.models.recipe import Scorer
+from recgate.ranking.forms import Scorer
+from recgate.values.arrays import pairs
+from recgate.values.history import Events, History
+from recgate.values.ids import Ids
 
 
 def history(users, items, relevance=None, days=None, shape=None, **more):

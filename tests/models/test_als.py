@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from models.histories import clubs, history, scattered, scores, share_in_own_club
 
-from recgate.arrays import with_values
 from recgate.models.als import ALS
+from recgate.values.arrays import with_values
 
 pytestmark = pytest.mark.filterwarnings("error")
 

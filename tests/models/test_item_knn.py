@@ -15,10 +15,7 @@ def test_a_score_is_the_sum_of_cosines_with_the_binary_history():
     np.testing.assert_allclose(found, had @ cosine_similarity(had.T), atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("shrinkage", "expected"),
-    [(0, [1, 1 / 4**0.5, 0]), (6, [4 / 10, 0, 2 / (10 * 11) ** 0.5])],
-)
+@pytest.mark.parametrize(("shrinkage", "expected"), [(0, [1, 1 / 4**0.5, 0]), (6, [4 / 10, 0, 2 / (10 * 11) ** 0.5])])
 def test_shrinkage_makes_a_well_attested_item_the_nearest(shrinkage, expected):
     # User 0 has item 0 alone. Of its 4 users, 1 has item 1 (1 user in all) and 2 have item 2 (5 in all).
     past = history([0, 1, 2, 3, 1, 2, 3, 4, 5, 6], [0, 0, 0, 0, 1, 2, 2, 2, 2, 2])

@@ -7,8 +7,8 @@ from models.histories import clubs, history, scattered, scores, share_in_own_clu
 from scipy.special import log_softmax
 
 from recgate.errors import ModelError
-from recgate.features import Feature
 from recgate.models.two_tower import TwoTower, network
+from recgate.values.features import Feature
 
 pytestmark = pytest.mark.filterwarnings("error")
 

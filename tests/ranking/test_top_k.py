@@ -5,9 +5,10 @@ from scipy.sparse import csr_array, random_array
 
 import recgate
 from recgate.errors import ConfigError, DataError
-from recgate.models.recipe import Recommender, Rows, Scorer, Vectors
 from recgate.ranking import rank, tiles
+from recgate.ranking.forms import Recommender, Scorer, Vectors
 from recgate.ranking.offer import Offer, Ties
+from recgate.values.rows import Rows
 
 
 def by_sorting(scores, allowed, ties, k):

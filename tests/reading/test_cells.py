@@ -108,11 +108,7 @@ def test_an_ambiguous_number_names_the_setting(cell, delimiter, decimal, table, 
     ("columns", "good", "bad"),
     [
         (NUMBER, "1.5", ["abc", "NaN", "-inf", "1e999", "1,2,3"]),
-        (
-            TIME,
-            "2024-01-01",
-            ["2024-02-30", "20241301", "45296.35", "infinity", "1.7E+09", "2024-01-01 10:00:00 BST"],
-        ),
+        (TIME, "2024-01-01", ["2024-02-30", "20241301", "45296.35", "infinity", "1.7E+09", "2024-01-01 10:00:00 BST"]),
     ],
 )
 def test_stage_keeps_what_read_refuses(columns, good, bad, table, con):

@@ -19,10 +19,7 @@ from recgate.reading import Column, MissingColumn, Table, files, read, release, 
 LOG = [Column("user_id", "id"), Column("timestamp", "time"), Column("value", "number")]
 PAIR = [Column("a", "id"), Column("b", "id")]
 CLEAN = "user_id,timestamp,value\n007,2024-01-31 08:30:00,1234.5\n17850,2024-02-01 00:00:00,2\n"
-EXPECTED = [
-    ("007", datetime(2024, 1, 31, 8, 30, tzinfo=UTC), 1234.5),
-    ("17850", datetime(2024, 2, 1, tzinfo=UTC), 2),
-]
+EXPECTED = [("007", datetime(2024, 1, 31, 8, 30, tzinfo=UTC), 1234.5), ("17850", datetime(2024, 2, 1, tzinfo=UTC), 2)]
 JSON = (
     '{"user_id": "007", "timestamp": "2024-01-31T08:30:00Z", "value": 1234.5}\n',
     '{"value": 2, "user_id": 17850, "timestamp": 1706745600000}\n',
@@ -78,12 +75,7 @@ def test_a_workbook_is_read_from_the_sheet_with_the_columns(tmp_path, rows):
     book, path = openpyxl.Workbook(), str(tmp_path / "log.xlsx")
     book.active.append(["Notes"])
     sheet = book.create_sheet("2024")
-    for row in [
-        ["Sales"],
-        [],
-        [column.name for column in LOG],
-        ["007", datetime(2024, 1, 31, 8, 30), 1234.5],
-    ]:
+    for row in [["Sales"], [], [column.name for column in LOG], ["007", datetime(2024, 1, 31, 8, 30), 1234.5]]:
         sheet.append(row)
     sheet.append([17850, datetime(2024, 2, 1), 2])
     book.save(path)
@@ -152,10 +144,7 @@ def test_headerless_files_of_trec_and_movielens(table, rows):
     trec = table("301 \t Q0  more junk\n 302\tQ1\n", delimiter="whitespace", header=["a", "b"])
     assert rows(trec, PAIR) == [("301", "Q0"), ("302", "Q1")]
     movies = table('01::"Great" Gatsby: A Film\n02::12" Single, The\n', delimiter="::", header=["a", "b"])
-    assert rows(movies, PAIR, "a, b, _row") == [
-        ("01", '"Great" Gatsby: A Film', 1),
-        ("02", '12" Single, The', 2),
-    ]
+    assert rows(movies, PAIR, "a, b, _row") == [("01", '"Great" Gatsby: A Film', 1), ("02", '12" Single, The', 2)]
 
 
 def test_parquet_files_keep_their_own_types_and_partitions(tmp_path, table, rows):

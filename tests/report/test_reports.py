@@ -14,17 +14,17 @@ from pytest import approx
 from scipy import stats
 
 from recgate import gate, report
+from recgate.checks.findings import ValidationFailed
 from recgate.config import load
-from recgate.features import Feature
-from recgate.findings import ValidationFailed
 from recgate.impressions import OffPolicy
-from recgate.measurements import Measurements
+from recgate.metrics.measurements import Measurements
 from recgate.night.answers import Failure
 from recgate.night.result import Night
 from recgate.night.scores import ProviderShare
 from recgate.report.night import NightPage
 from recgate.settings import Amount
 from recgate.tracking import past
+from recgate.values.features import Feature
 
 ITEM = "<img src=item.png onerror=document.title=1>"
 PROVIDER = "</table><script>document.title=1</script>"

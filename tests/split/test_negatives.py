@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from scipy.sparse import csr_array
 
-from recgate.models.recipe import Vectors
 from recgate.ranking import rank
+from recgate.ranking.forms import Vectors
 from recgate.ranking.offer import Offer, Ties
 from recgate.split import negatives
 

@@ -6,9 +6,9 @@ import pytest
 from projects import CUTOFF, Project, taste_log
 
 from recgate import split
+from recgate.checks.findings import ValidationFailed
 from recgate.config import load
 from recgate.errors import ConfigError, DataError
-from recgate.findings import ValidationFailed
 from recgate.split import side_tables
 from recgate.split.windows import windows
 from recgate.warehouse import ingest, open_warehouse

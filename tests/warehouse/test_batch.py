@@ -1,8 +1,8 @@
 import duckdb
 import pytest
 
+from recgate.checks.findings import ValidationFailed
 from recgate.errors import ConfigError, DataError
-from recgate.findings import ValidationFailed
 
 GOOD = "1,a,2025-01-01,click,1"
 
@@ -55,8 +55,7 @@ def test_a_value_used_as_relevance_must_be_there_and_not_negative(project):
 
 
 @pytest.mark.parametrize(
-    "where",
-    ["event = 'MUA HÀNG'", "event in ('Mua Hàng', 'x')", "event like 'MUA%'", "event <> 'CLICK' -- why"],
+    "where", ["event = 'MUA HÀNG'", "event in ('Mua Hàng', 'x')", "event like 'MUA%'", "event <> 'CLICK' -- why"]
 )
 def test_events_match_whatever_their_case(project, where):
     project.logs |= {"where": where, "relevance": {"Mua hàng": 3, "it's": 1}}

@@ -2,8 +2,8 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
+from recgate.checks.findings import ValidationFailed
 from recgate.errors import ConfigError
-from recgate.findings import ValidationFailed
 
 MONDAY = date(2025, 3, 3)
 

@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 import duckdb
 import pytest
 
+from recgate.checks.findings import ValidationFailed
 from recgate.errors import DataError
-from recgate.findings import ValidationFailed
 from recgate.warehouse import health, mirror
 
 A, B, C = "007,a,2025-01-01 10:00,click,1", "7,b,2025-01-02 10:00,buy,2", "8,a,2025-01-03 10:00,buy,3"
@@ -29,13 +29,7 @@ def test_any_series_of_nights_leaves_what_the_files_hold(project, monkeypatch):
         else:
             users = ["u1", "u2", f"only{night}"]
             source[name] = [
-                (
-                    rng.choice(users),
-                    rng.choice("xy"),
-                    start + timedelta(rng.randrange(3)),
-                    "buy",
-                    rng.randrange(3),
-                )
+                (rng.choice(users), rng.choice("xy"), start + timedelta(rng.randrange(3)), "buy", rng.randrange(3))
                 for _ in range(30)
             ]
             project.write(name, *source[name])
@@ -170,12 +164,7 @@ def test_a_log_past_the_size_limit_is_refused(project, monkeypatch):
 
 
 def test_online_retail_has_its_published_counts(project, public_data):
-    columns = {
-        "user_id": "CustomerID",
-        "item_id": "StockCode",
-        "timestamp": "InvoiceDate",
-        "value": "Quantity",
-    }
+    columns = {"user_id": "CustomerID", "item_id": "StockCode", "timestamp": "InvoiceDate", "value": "Quantity"}
     project.logs = {"path": str(public_data / "online-retail" / "online_retail.parquet"), "columns": columns}
     with pytest.raises(ValidationFailed, match=r"no CustomerID \(user_id\): 135,080"):
         project.ingest()

@@ -50,10 +50,7 @@ def test_a_damaged_file_gets_advice(project):
     ("sql", "message"),
     [
         ("select list(range) from range(10_000_000)", "ran out of memory"),
-        (
-            "set max_temp_directory_size = '1MB'; create temp table t as from range(10_000_000)",
-            "disk is full",
-        ),
+        ("set max_temp_directory_size = '1MB'; create temp table t as from range(10_000_000)", "disk is full"),
     ],
 )
 def test_a_lack_of_memory_or_disk_is_put_in_plain_words(project, sql, message):

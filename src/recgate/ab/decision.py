@@ -27,8 +27,8 @@ from recgate.ab.values import (
 from recgate.config.ab import AB
 from recgate.errors import ConfigError, suggest
 from recgate.inference import Estimate, Outcome, above_zero, critical
+from recgate.output.terminal import percent
 from recgate.settings import Amount
-from recgate.terminal import percent
 
 SRM_ALPHA = 0.001
 MOST_IN_TWO_ARMS = 0.01

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from recgate.arrays import Floats
 from recgate.inference import Estimate, Interval, fieller
 from recgate.settings import Amount
+from recgate.values.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -35,13 +35,7 @@ def collect(config: Config, ab: AB, trial: Trial, move: Move | None = None, assi
 
 
 def _aggregated(
-    con: Connection,
-    config: Config,
-    ab: AB,
-    data: Table,
-    trial: Trial,
-    move: Move | None,
-    assigned: Table | None,
+    con: Connection, config: Config, ab: AB, data: Table, trial: Trial, move: Move | None, assigned: Table | None
 ) -> Outcomes:
     found = gather(con, config, ab, data, trial, move, assigned)
     planned = [move.arm, HOLDOUT] if move and found.stage == "holdout" else [*trial.weights, trial.control]

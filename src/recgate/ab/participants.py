@@ -51,13 +51,7 @@ def without(table: Table, names: Collection[str]) -> Table:
 
 
 def gather(
-    con: Connection,
-    config: Config,
-    ab: AB,
-    data: Table,
-    trial: Trial,
-    move: Move | None,
-    assigned: Table | None,
+    con: Connection, config: Config, ab: AB, data: Table, trial: Trial, move: Move | None, assigned: Table | None
 ) -> Participants:
     """Read the tables. A covariate or slice is sought in the assignments, the users, then the data."""
     covariates = [metric.covariate for metric in ab.metrics.values() if metric.covariate]
@@ -82,10 +76,7 @@ def gather(
     needed |= {name: Column(name, "number", nullable=True) for name in values}
     arm = Column("arm", "text", required=not assigned, nullable=True)
     present = read(
-        con,
-        "outcome_rows",
-        without(data, traits - needed.keys()),
-        [_USER, arm, *times(data), *needed.values()],
+        con, "outcome_rows", without(data, traits - needed.keys()), [_USER, arm, *times(data), *needed.values()]
     )
     _view(con, "outcome_rows_dated", f"select *, {moment(present)} as moment from outcome_rows")
 

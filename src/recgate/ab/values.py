@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from recgate.ab.moments import Moments
-from recgate.findings import Finding
+from recgate.checks.findings import Finding
 from recgate.inference import Interval, Outcome
 
 HOLDOUT = "holdout"

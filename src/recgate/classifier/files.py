@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recgate.arrays import Floats
 from recgate.classifier.accuracy import ClassErrors, Ranked, rank
 from recgate.database import connect, identifier
 from recgate.errors import ConfigError, DataError
 from recgate.inference import Interval, holm, paired
 from recgate.reading import Column, read
+from recgate.values.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         import_module(f"{__name__}.{module}").register(commands)
     options = parser.parse_args(arguments)
 
-    from recgate.documents import to_json
+    from recgate.output.documents import to_json
 
     try:
         with redirect_stdout(sys.stderr if options.json else sys.stdout):
@@ -75,14 +75,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _failure(error: RecgateError | OSError) -> Reply:
-    from recgate.terminal import warn
+    from recgate.output.terminal import warn
 
     message = str(error)
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         message += ". Free some space and run the command again."
     warn(message)
     return Reply(
-        {"error": message, "report": getattr(error, "report", None)},
-        lambda: None,
-        getattr(error, "exit_status", 4),
+        {"error": message, "report": getattr(error, "report", None)}, lambda: None, getattr(error, "exit_status", 4)
     )

@@ -33,8 +33,8 @@ def plan(options: Namespace) -> Reply:
     """Say how many users and days a test needs, or what lift the users at hand can detect."""
     from recgate.ab.plan import plan
     from recgate.config import load
+    from recgate.output.terminal import say
     from recgate.settings import Amount
-    from recgate.terminal import say
 
     try:
         lift = Amount.parse(options.lift) if options.lift else None
@@ -46,11 +46,11 @@ def plan(options: Namespace) -> Reply:
 
 def start(options: Namespace) -> Reply:
     """Pin the champion and the promoted versions as arms, and freeze the plan."""
-    from recgate.ab import stage
     from recgate.config import load
-    from recgate.terminal import say, table
+    from recgate.output.terminal import say, table
+    from recgate.release import trials
 
-    trial = stage.start(load(options.config), new=options.new)
+    trial = trials.start(load(options.config), new=options.new)
 
     def show() -> None:
         scale = (1 - trial.holdout) / sum(trial.weights.values())
@@ -64,11 +64,11 @@ def start(options: Namespace) -> Reply:
 
 def assign(options: Namespace) -> Reply:
     """Write each user's stable arm to a table."""
-    from recgate.ab import stage
     from recgate.config import load
-    from recgate.terminal import say, table
+    from recgate.output.terminal import say, table
+    from recgate.release import trials
 
-    done = stage.assign(load(options.config), options.users, options.out)
+    done = trials.assign(load(options.config), options.users, options.out)
 
     def show() -> None:
         rows = [(arm, f"{done.users[arm]:,}", *map(str, span)) for arm, span in done.ranges.items()]
@@ -81,11 +81,11 @@ def assign(options: Namespace) -> Reply:
 def analyze(options: Namespace) -> Reply:
     """Read the test and say which arm ships."""
     from recgate.config import load
-    from recgate.server import prefect_api
+    from recgate.embedded.server import prefect_api
 
     with prefect_api(load(options.config, needs=("ab",)).state) as ready:
+        from recgate.checks.validation import great_expectations
         from recgate.flows.analysis import analysis
-        from recgate.validation import great_expectations
 
         great_expectations()  # loaded while the server starts
         ready()
@@ -95,22 +95,22 @@ def analyze(options: Namespace) -> Reply:
 
 def rollout(options: Namespace) -> Reply:
     """Make the test's winner the champion, keeping the holdout on the old one."""
-    from recgate.ab import stage
     from recgate.config import load
+    from recgate.release import trials
 
-    return _moved(stage.rollout(load(options.config), options.arm, options.reason))
+    return _moved(trials.rollout(load(options.config), options.arm, options.reason))
 
 
 def rollback(options: Namespace) -> Reply:
     """Undo the latest rollout."""
-    from recgate.ab import stage
     from recgate.config import load
+    from recgate.release import trials
 
-    return _moved(stage.rollback(load(options.config), options.reason))
+    return _moved(trials.rollback(load(options.config), options.reason))
 
 
 def _moved(move: "Move") -> Reply:
-    from recgate.terminal import say
+    from recgate.output.terminal import say
 
     version = f" (version {move.version})" if move.version else ""
     text = f"The champion is now {move.arm}{version}. `recgate ab assign` writes who is served what."
@@ -118,7 +118,7 @@ def _moved(move: "Move") -> Reply:
 
 
 def show_analysis(analysis: "Analysis") -> None:
-    from recgate.terminal import number, percent, say, table
+    from recgate.output.terminal import number, percent, say, table
 
     def cells(arm: "Arm", metric: str) -> tuple[str, ...]:
         own = arm.metrics[metric]
@@ -133,11 +133,7 @@ def show_analysis(analysis: "Analysis") -> None:
     if analysis.slices:
         say()
         rows = [
-            (
-                f"{part.column}: {part.value}{' (too small)' * part.too_small}",
-                name,
-                *cells(arm, analysis.primary),
-            )
+            (f"{part.column}: {part.value}{' (too small)' * part.too_small}", name, *cells(arm, analysis.primary))
             for part in analysis.slices
             for name, arm in part.arms.items()
             if name != analysis.control

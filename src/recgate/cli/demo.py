@@ -25,20 +25,20 @@ def demo(options: Namespace) -> Reply:
     if not 100 <= options.customers <= 10_000_000:
         raise ConfigError("--customers must be between 100 and 10000000.")
 
-    from recgate.server import prefect_api
+    from recgate.embedded.server import prefect_api
 
     with prefect_api(folder.absolute() / ".recgate") as ready:
         return _walk_through(folder, options.customers, ready)
 
 
 def _walk_through(folder: Path, customers: int, ready: Callable[[], str]) -> Reply:
-    from recgate.ab import stage
     from recgate.cli.ab import show_analysis
     from recgate.demo import bank, experiment
     from recgate.flows.analysis import analysis
     from recgate.flows.nightly import nightly
     from recgate.night import summary
-    from recgate.terminal import progress, say
+    from recgate.output.terminal import progress, say
+    from recgate.release import trials
 
     with progress(f"Write a synthetic bank of {customers:,} customers to {folder}"):
         people = bank.write(folder, customers)
@@ -54,7 +54,7 @@ def _walk_through(folder: Path, customers: int, ready: Callable[[], str]) -> Rep
         result = analysis(file)
         say()
         show_analysis(result)
-        move = stage.rollout(config) if result.verdict == "ship" else None
+        move = trials.rollout(config) if result.verdict == "ship" else None
     ending = f"{move.arm} is rolled out as the champion" if move else "The rules stay the champion"
     text = f"\n{ending}. {folder} is a project to copy and edit: there, try `recgate history` or `recgate ui`."
     return Reply(

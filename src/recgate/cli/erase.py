@@ -15,7 +15,7 @@ def erase(options: Namespace) -> Reply:
     """Remove users from the project's state, and keep them out of it from now on."""
     from recgate import warehouse
     from recgate.config import load
-    from recgate.terminal import say
+    from recgate.output.terminal import say
 
     rows = warehouse.erase(load(options.config), options.user_ids)
 

@@ -38,7 +38,7 @@ def history(options: Namespace) -> Reply:
 
 
 def _show(nights: "list[PastNight]", online: "Online") -> None:
-    from recgate.terminal import number, percent, say, table
+    from recgate.output.terminal import number, percent, say, table
 
     def lift(value: float | None, interval: "Interval | None" = None) -> str:
         span = f" ({' to '.join(map(percent, interval))})" if interval else ""
@@ -79,7 +79,7 @@ def _show(nights: "list[PastNight]", online: "Online") -> None:
 def replay(options: Namespace) -> Reply:
     """Reach a night's verdicts again from its decision record. Exits with 1 if they differ."""
     from recgate.config import load
-    from recgate.terminal import say
+    from recgate.output.terminal import say
     from recgate.tracking import record
     from recgate.tracking.store import Store, answering
 
@@ -97,8 +97,8 @@ def replay(options: Namespace) -> Reply:
 def override(options: Namespace) -> Reply:
     """Overrule the latest night's verdict on a model, with a recorded reason."""
     from recgate.config import load
-    from recgate.night import promotion
-    from recgate.terminal import say
+    from recgate.output.terminal import say
+    from recgate.release import promotion
     from recgate.tracking.store import answering
 
     name, verdict = (options.promote, "promote") if options.promote else (options.reject, "reject")

@@ -8,7 +8,7 @@ from recgate.cli import Commands, Reply, command
 from recgate.errors import ConfigError
 
 if TYPE_CHECKING:
-    from recgate.starter import Starter
+    from recgate.config.starter import Starter
 
 _SETTINGS = ("delimiter", "encoding", "decimal", "time_format", "sheet")
 
@@ -26,7 +26,7 @@ def init(options: Namespace) -> Reply:
     from pydantic import ValidationError
 
     from recgate.config.data import Logs
-    from recgate.starter import config_text, study
+    from recgate.config.starter import config_text, study
 
     config = Path("recgate.yaml")
     if config.exists():
@@ -48,7 +48,7 @@ def init(options: Namespace) -> Reply:
 
 
 def _show(found: "Starter") -> None:
-    from recgate.terminal import say, table
+    from recgate.output.terminal import say, table
 
     table(["recgate's column", "in the log"], found.logs.columns.items(), text_columns=2)
     span = f"{found.first:%Y-%m-%d} to {found.last:%Y-%m-%d}"

@@ -25,7 +25,7 @@ def ope(options: Namespace) -> Reply:
 
 
 def _show(found: "OffPolicy") -> None:
-    from recgate.terminal import say, table
+    from recgate.output.terminal import say, table
 
     if found.reason:
         say(f"The click rate is {found.reason}")

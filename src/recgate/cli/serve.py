@@ -18,7 +18,7 @@ def register(commands: Commands) -> None:
 def ui(options: Namespace) -> Reply:
     """Serve the MLflow and Prefect UIs on this project's state, until Ctrl-C."""
     from recgate.config import load
-    from recgate.server import listen, prefect_api
+    from recgate.embedded.server import listen, prefect_api
 
     config = load(options.config)
     with listen(options.mlflow_port) as listener, prefect_api(config.state, options.prefect_port) as ready:
@@ -34,7 +34,7 @@ def ui(options: Namespace) -> Reply:
 def serve(options: Namespace) -> Reply:
     """Run the flows on a schedule on this machine, until Ctrl-C."""
     from recgate.config import load
-    from recgate.server import prefect_api
+    from recgate.embedded.server import prefect_api
 
     config = load(options.config)
     with prefect_api(config.state, options.port) as ready:

@@ -37,7 +37,7 @@ def topk(options: Namespace) -> Reply:
 
 
 def _show(models: "dict[str, Classifier]") -> None:
-    from recgate.terminal import number, say, table
+    from recgate.output.terminal import number, say, table
 
     for name, model in models.items():
         say(f"{name}: {model.samples:,} samples, {model.classes:,} classes; {model.ties}\n")

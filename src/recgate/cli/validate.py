@@ -4,8 +4,8 @@ import sys
 from argparse import Namespace
 from dataclasses import asdict
 
+from recgate.checks.findings import ValidationFailed
 from recgate.cli import Commands, Reply, command
-from recgate.findings import ValidationFailed
 
 
 def register(commands: Commands) -> None:
@@ -15,7 +15,7 @@ def register(commands: Commands) -> None:
 def validate(options: Namespace) -> Reply:
     """Read the log into the warehouse and check it, without evaluating anything."""
     from recgate.config import load
-    from recgate.terminal import plain, progress, say
+    from recgate.output.terminal import plain, progress, say
     from recgate.warehouse import ingest, open_warehouse
 
     config = load(options.config, needs=("logs",))

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from recgate.arrays import Flags, Ints
 from recgate.demo.customers import AGE_BANDS, REGIONS, Customers
 from recgate.demo.products import FEES, PRODUCTS
+from recgate.values.arrays import Flags, Ints
 
 MONTHS = np.arange("2024-01", "2025-01", dtype="datetime64[M]")
 CUTOFF = np.datetime64("2024-11")
@@ -49,10 +49,7 @@ def _month(people: Customers, month: np.datetime64, rng: np.random.Generator) ->
         who, what, bought = people.visit(visitors, rng)
         when = rng.integers(start, end - 600, len(who))
         paid = when[bought] + rng.integers(30, 600, bought.sum())
-        parts += [
-            (who, what, when, np.zeros_like(who)),
-            (who[bought], what[bought], paid, np.ones_like(paid)),
-        ]
+        parts += [(who, what, when, np.zeros_like(who)), (who[bought], what[bought], paid, np.ones_like(paid))]
     who, what, when, action = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(when * len(people.activity) + who)
     return pa.table(

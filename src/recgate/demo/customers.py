@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from recgate.arrays import Flags, Floats, Ints
 from recgate.demo.products import PRODUCTS
+from recgate.values.arrays import Flags, Floats, Ints
 
 AGE_BANDS = ("18-24", "25-34", "35-44", "45-54", "55-64", "65+")
 REGIONS = ("capital", "north", "south", "coast", "highlands")

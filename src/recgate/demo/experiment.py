@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from recgate.ab import stage
-from recgate.arrays import Ints
 from recgate.config import Config
 from recgate.demo import bank
 from recgate.demo.customers import CONVERSION, Customers
 from recgate.demo.products import FEES, PRODUCTS
+from recgate.release import trials
 from recgate.tracking import served
+from recgate.values.arrays import Ints
 
 DAYS = np.arange("2025-01-01", "2025-01-29", dtype="datetime64[D]")
 ATTENTION = np.array([1, 0.85, 0.7, 0.6, 0.5])
@@ -19,8 +19,8 @@ OPT_OUT = 0.02
 
 def simulate(config: Config, people: Customers) -> None:
     """Start the test, give every customer an arm, and write a file of outcomes for each day."""
-    trial, rng = stage.start(config), np.random.default_rng(config.seed)
-    assigned = pd.read_parquet(stage.assign(config).path)
+    trial, rng = trials.start(config), np.random.default_rng(config.seed)
+    assigned = pd.read_parquet(trials.assign(config).path)
     arms = assigned["arm"].astype("category").set_axis(assigned["user_id"].astype("int64") - 1).sort_index()
     lists = bank.rules(people, people.held)
     for arm, version in trial.versions.items():

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from recgate.arrays import digest
 from recgate.config.gate import Gate
-from recgate.features import Features
 from recgate.gate.rules import Rule, Trial
 from recgate.inference import Comparison, Outcome
-from recgate.measurements import Measurements
 from recgate.metrics import Measure
+from recgate.metrics.measurements import Measurements
+from recgate.values.arrays import digest
+from recgate.values.features import Features
 
 Verdict = Literal["champion", "promote", "reject", "inconclusive", "invalid"]
 
@@ -108,8 +108,4 @@ def _decide(evidence: Evidence, name: str, looks: Mapping[str, int]) -> Decision
     return Decision(verdict, tuple(reasons), rules, change, look, trial.alpha)
 
 
-_VERDICTS: dict[Outcome, Verdict] = {
-    Outcome.HOLDS: "promote",
-    Outcome.BROKEN: "reject",
-    Outcome.OPEN: "inconclusive",
-}
+_VERDICTS: dict[Outcome, Verdict] = {Outcome.HOLDS: "promote", Outcome.BROKEN: "reject", Outcome.OPEN: "inconclusive"}

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from recgate import inference
-from recgate.arrays import Floats
 from recgate.config.gate import Gate, Guardrail
-from recgate.features import Features
 from recgate.inference import Estimate, Outcome
-from recgate.measurements import Measurements
 from recgate.metrics import Measure
+from recgate.metrics.measurements import Measurements
 from recgate.settings import Amount
+from recgate.values.arrays import Floats
+from recgate.values.features import Features
 
 POWER = 0.8
 
@@ -57,11 +57,7 @@ class Trial:
             low, high = change.difference.interval(2 * self.alpha)
             size = f"{change.difference.value:+.4f} against the champion ({low:+.4f} to {high:+.4f})"
         goal = f"better by more than {margin}" if margin.size else "better"
-        shown = {
-            Outcome.HOLDS: "shown to be",
-            Outcome.BROKEN: "shown not to be",
-            Outcome.OPEN: "not shown to be",
-        }
+        shown = {Outcome.HOLDS: "shown to be", Outcome.BROKEN: "shown not to be", Outcome.OPEN: "not shown to be"}
         text = f"{measure.name} is {size}: {shown[outcome]} {goal}."
         return Rule(f"{measure.name} min_lift", outcome, text, slack, int(slack.df) + 1), change
 

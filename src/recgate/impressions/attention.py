@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy.sparse import csr_array
 
-from recgate.arrays import Floats
 from recgate.database import Connection, query
+from recgate.values.arrays import Floats
 
 MAX_ERROR = 0.2
 """The curve ends before the first position whose standard error is a larger share of its value."""

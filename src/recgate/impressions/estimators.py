@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from recgate.arrays import Floats, Ints, lookup, pairs, with_values
 from recgate.impressions.log import Log
 from recgate.inference import Estimate, Interval
+from recgate.values.arrays import Floats, Ints, lookup, pairs, with_values
 
 TOLERANCE = 0.01
 """The share of a policy that may lie outside the log before no number is given."""

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recgate.arrays import Flags, Floats, Ints
+from recgate.checks.findings import Finding, stop_if_critical
+from recgate.checks.validation import judge
 from recgate.database import Connection, one_row, query
-from recgate.findings import Finding, stop_if_critical
-from recgate.ids import join_numbers
 from recgate.reading import Column, Source, read
-from recgate.validation import judge
+from recgate.values.arrays import Flags, Floats, Ints
+from recgate.values.ids import join_numbers
 
 COLUMNS = (
     Column("item_id", "id"),

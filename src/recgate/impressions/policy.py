@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from recgate.arrays import Flags, Ints
 from recgate.database import Connection, connect, query
 from recgate.errors import DataError
 from recgate.impressions.estimators import Numbering, OffPolicy, Policy, evaluate
 from recgate.impressions.log import Log, check, fetch, numbered
 from recgate.reading import Column, Source, read
+from recgate.values.arrays import Flags, Ints
 
 USER = Column("user_id", "id", required=False)
 COLUMNS = (USER, Column("item_id", "id"), Column("position", "number"), Column("probability", "number"))

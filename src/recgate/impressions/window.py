@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 import numpy as np
 from scipy.sparse import csr_array
 
-from recgate.arrays import Floats, Ints, lookup, rows_of, with_values
+from recgate.checks.findings import Finding
 from recgate.config import Config
 from recgate.database import Connection, one_row
-from recgate.findings import Finding
 from recgate.impressions.attention import Attention, estimate
 from recgate.impressions.estimators import OffPolicy, Policy, evaluate
 from recgate.impressions.log import Log, check, fetch
 from recgate.reading import Column, release
+from recgate.values.arrays import Floats, Ints, lookup, rows_of, with_values
 
 COLUMNS = (
     Column("user_id", "id"),

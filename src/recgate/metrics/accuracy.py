@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from recgate.arrays import Floats, Ints
 from recgate.metrics.registry import metric
 from recgate.metrics.top import Top, discounts
+from recgate.values.arrays import Floats, Ints
 
 
 @metric(counts_hits=True)

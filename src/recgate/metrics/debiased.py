@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from recgate.arrays import Floats, lookup
 from recgate.metrics.registry import metric
 from recgate.metrics.top import Top, discounts
+from recgate.values.arrays import Floats, lookup
 
 
 @metric(needs="impressions")

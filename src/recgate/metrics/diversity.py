@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.sparse import csr_array, triu
 
-from recgate.arrays import Floats, binary, rows_of, with_values
-from recgate.features import encode
 from recgate.metrics.registry import metric
 from recgate.metrics.top import Top
+from recgate.values.arrays import Floats, binary, rows_of, with_values
+from recgate.values.features import encode
 
 CELLS = 1 << 23  # entries of an intermediate matrix
 DENSE_ITEMS = 4096  # up to this many listed items, their cosines are kept as a full table

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from recgate.arrays import Floats, Ints
 from recgate.metrics.registry import metric
 from recgate.metrics.top import Top, discounts
+from recgate.values.arrays import Floats, Ints
 
 
 @metric(whole_run=True, needs="catalogue")

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import rel_entr
 
-from recgate.arrays import Floats, binary, lookup, rows_of, with_values
 from recgate.metrics.registry import metric
 from recgate.metrics.top import Top
+from recgate.values.arrays import Floats, binary, lookup, rows_of, with_values
 
 
 @metric(needs="history")

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from recgate.arrays import Flags, Floats, Ints, lookup, rows_of
-from recgate.features import Feature, Features
+from recgate.values.arrays import Flags, Floats, Ints, lookup, rows_of
+from recgate.values.features import Feature, Features
 
 
 def discounts(k: int) -> Floats:

@@ -6,9 +6,10 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from scipy.sparse import csr_matrix
 
-from recgate.arrays import Floats
-from recgate.history import History
-from recgate.models.recipe import Recipe, Vectors
+from recgate.models.recipe import Recipe
+from recgate.ranking.forms import Vectors
+from recgate.values.arrays import Floats
+from recgate.values.history import History
 
 
 class ALS(Recipe):

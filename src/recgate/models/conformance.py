@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from recgate.arrays import pairs
 from recgate.errors import DataError, ModelError
-from recgate.history import Events, History
-from recgate.ids import Ids
 from recgate.models.python import fitted
 from recgate.ranking import rank
 from recgate.ranking.offer import Offer, Ties
+from recgate.values.arrays import pairs
+from recgate.values.history import Events, History
+from recgate.values.ids import Ids
 
 
 def check_model(make: Callable[[], Any], history: History | None = None) -> None:

@@ -6,10 +6,11 @@ import numpy as np
 from pydantic import PositiveFloat
 from scipy.sparse import csr_array
 
-from recgate.arrays import Floats, binary
 from recgate.errors import ModelError
-from recgate.history import History
-from recgate.models.recipe import Recipe, Scorer
+from recgate.models.recipe import Recipe
+from recgate.ranking.forms import Scorer
+from recgate.values.arrays import Floats, binary
+from recgate.values.history import History
 
 MAX_ITEMS = 40_000
 _BLOCK = 512

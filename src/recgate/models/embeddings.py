@@ -4,14 +4,14 @@ from typing import Literal
 
 import numpy as np
 
-from recgate.arrays import Flags, Floats
 from recgate.database import Connection, identifier, one_row
 from recgate.errors import DataError
-from recgate.history import History
-from recgate.ids import join_numbers
 from recgate.models.external import GENERATED_AT, SPREAD, External, numbering, snapshot
-from recgate.models.recipe import Vectors
+from recgate.ranking.forms import Vectors
 from recgate.reading import Column, Table, read
+from recgate.values.arrays import Flags, Floats
+from recgate.values.history import History
+from recgate.values.ids import join_numbers
 
 
 class Embeddings(External):

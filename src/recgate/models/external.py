@@ -7,10 +7,10 @@ from typing import ClassVar
 
 from recgate.database import Connection, connect, one_row, query
 from recgate.errors import ModelError
-from recgate.history import History
 from recgate.models.recipe import Recipe
 from recgate.reading import Column
 from recgate.settings import Moment, instant
+from recgate.values.history import History
 
 GENERATED_AT = Column("generated_at", "time", required=False)
 SPREAD = timedelta(hours=12)

@@ -6,9 +6,10 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 from scipy.sparse import csr_array, csr_matrix
 
-from recgate.arrays import binary
-from recgate.history import History
-from recgate.models.recipe import Recipe, Scorer
+from recgate.models.recipe import Recipe
+from recgate.ranking.forms import Scorer
+from recgate.values.arrays import binary
+from recgate.values.history import History
 
 
 class ItemKNN(Recipe):

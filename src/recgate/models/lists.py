@@ -1,10 +1,10 @@
 from typing import Literal
 
-from recgate.history import History
-from recgate.lists import number_lists, read_lists
 from recgate.models.external import GENERATED_AT, External, numbering, snapshot
-from recgate.models.recipe import Recommender
+from recgate.ranking.forms import Recommender
 from recgate.reading import Table
+from recgate.reading.lists import number_lists, read_lists
+from recgate.values.history import History
 
 
 class Lists(External, Table):

@@ -1,11 +1,12 @@
 from typing import Any, Literal
 
-from recgate.arrays import Ints
 from recgate.errors import ModelError
-from recgate.history import History
-from recgate.lists import number_lists, read_lists
 from recgate.models.external import External, numbering
-from recgate.models.recipe import Recommender, Rows
+from recgate.ranking.forms import Recommender
+from recgate.reading.lists import number_lists, read_lists
+from recgate.values.arrays import Ints
+from recgate.values.history import History
+from recgate.values.rows import Rows
 
 
 class Logged(External):

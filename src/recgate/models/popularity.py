@@ -2,10 +2,11 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from recgate.arrays import Ints, pattern
-from recgate.history import History
-from recgate.models.recipe import Recipe, Vectors
+from recgate.models.recipe import Recipe
+from recgate.ranking.forms import Vectors, by_count
 from recgate.settings import Duration
+from recgate.values.arrays import pattern
+from recgate.values.history import History
 
 
 class Popularity(Recipe):
@@ -26,9 +27,3 @@ class Popularity(Recipe):
             pairs = pattern(events.users[recent], events.items[recent], history.matrix.shape)
             counts = np.bincount(pairs.indices, minlength=len(counts)) * (counts.max() + 1) + counts
         return by_count(counts, len(history.users))
-
-
-def by_count(counts: Ints, users: int) -> Vectors:
-    """The same order for every user. Counts become their ranks, which single precision holds exactly."""
-    _, levels = np.unique(counts, return_inverse=True)
-    return Vectors(np.ones((users, 1), np.float32), levels.astype(np.float32)[:, None])

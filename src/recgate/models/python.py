@@ -6,13 +6,14 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, PrivateAttr
 
-from recgate.arrays import Floats, Ints
 from recgate.errors import ModelError
-from recgate.history import History
-from recgate.lists import repeated
-from recgate.models.recipe import Model, Recipe, Recommender, Rows, Scorer, Vectors
+from recgate.models.recipe import Recipe
 from recgate.plugins import load_object, source_of
 from recgate.ranking import check_vectors
+from recgate.ranking.forms import Model, Recommender, Scorer, Vectors
+from recgate.values.arrays import Floats, Ints
+from recgate.values.history import History
+from recgate.values.rows import Rows
 
 
 class Python(Recipe):
@@ -68,16 +69,13 @@ def _rows(lists: Any, users: Ints, history: History) -> Rows:
     if isinstance(lists, np.ndarray) and lists.ndim == 2:
         lengths, items = np.full(len(users), lists.shape[1]), lists.ravel()
     else:
-        lengths, items = (
-            np.array([len(row) for row in lists]),
-            np.array([item for row in lists for item in row]),
-        )
+        lengths, items = (np.array([len(row) for row in lists]), np.array([item for row in lists for item in row]))
     size = len(history.items)
     if len(items) and (items.dtype.kind not in "iu" or items.min() < -1 or items.max() >= size):
         raise ModelError(f"recommend must give item numbers from 0 to {size - 1}, or -1 to pad; not ids or scores.")
     listed = np.flatnonzero(items >= 0)
     rows = Rows(np.repeat(users, lengths)[listed], items[listed].astype(np.int32), -listed.astype(np.float64))
-    if twice := repeated(rows, size):
+    if twice := rows.repeated(size):
         user, item = history.users.text[twice[0]], history.items.text[twice[1]]
         raise ModelError(f"recommend lists item {item} twice for user {user}. List each item once.")
     return rows

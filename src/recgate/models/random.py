@@ -2,9 +2,10 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from recgate.history import History
-from recgate.models.recipe import Recipe, Vectors
+from recgate.models.recipe import Recipe
+from recgate.ranking.forms import Vectors
 from recgate.ranking.offer import Ties
+from recgate.values.history import History
 
 
 class Random(Recipe):

@@ -13,14 +13,15 @@ from pathlib import Path
 
 import numpy as np
 
-from recgate.arrays import Floats, Ints, rows_of
 from recgate.errors import ModelError, RecgateError, ServiceError
 from recgate.models.external import Leak
-from recgate.models.recipe import Model, Recipe
+from recgate.models.recipe import Recipe
 from recgate.ranking import rank
+from recgate.ranking.forms import Model
 from recgate.ranking.offer import Offer
 from recgate.split import Split
 from recgate.split.past import Past
+from recgate.values.arrays import Floats, Ints, rows_of
 
 
 @dataclass(frozen=True)

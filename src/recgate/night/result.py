@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
+from recgate.checks.findings import Finding
 from recgate.config import Config
-from recgate.features import Features
-from recgate.findings import Finding
 from recgate.gate import Decision, Evidence, promoted
-from recgate.ids import Ids
 from recgate.impressions import Attention
-from recgate.measurements import Sliced
 from recgate.metrics.exposure import concentration
+from recgate.metrics.measurements import Sliced
 from recgate.night.answers import Failure
 from recgate.night.roster import Roster, Yardstick
 from recgate.night.scores import Population, Scores
 from recgate.split import Accounts, Split
+from recgate.values.features import Features
+from recgate.values.ids import Ids
 from recgate.warehouse import Log
 
 

@@ -6,22 +6,12 @@ from dataclasses import dataclass
 from recgate.config import Config
 from recgate.config.gate import Gate
 from recgate.errors import ConfigError
-from recgate.measurements import check_needs, distinct
 from recgate.metrics import Measure
+from recgate.metrics.measurements import check_needs, distinct
 from recgate.models.recipe import Recipe
 from recgate.settings import Amount
 
-DEFAULT_METRICS = (
-    "ndcg",
-    "precision",
-    "recall",
-    "map",
-    "mrr",
-    "hit_rate",
-    "coverage",
-    "novelty",
-    "popularity",
-)
+DEFAULT_METRICS = ("ndcg", "precision", "recall", "map", "mrr", "hit_rate", "coverage", "novelty", "popularity")
 _SHARES = {*DEFAULT_METRICS, "map_trec", "ndcg_exp", "diversity", "serendipity", "long_tail", "gini"} - {"novelty"}
 
 

@@ -7,16 +7,16 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 
-from recgate.arrays import Floats, Ints
-from recgate.features import Feature, Features
-from recgate.ids import Ids
 from recgate.impressions import OffPolicy
-from recgate.measurements import Measurements, check_needs, distinct, measure
 from recgate.metrics import Measure, Top
 from recgate.metrics.exposure import provider_shares
+from recgate.metrics.measurements import Measurements, check_needs, distinct, measure
 from recgate.night.answers import Answer
 from recgate.night.roster import Yardstick
 from recgate.split import Split
+from recgate.values.arrays import Floats, Ints
+from recgate.values.features import Feature, Features
+from recgate.values.ids import Ids
 
 
 @dataclass(frozen=True)

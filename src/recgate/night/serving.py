@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from recgate.arrays import Ints
 from recgate.errors import ModelError
-from recgate.ids import Ids
-from recgate.models.popularity import by_count
 from recgate.models.recipe import Recipe
 from recgate.night.answers import Ranker
 from recgate.ranking import rank
+from recgate.ranking.forms import by_count
 from recgate.split.past import Past
+from recgate.values.arrays import Ints
+from recgate.values.ids import Ids
 
 
 @dataclass(frozen=True)

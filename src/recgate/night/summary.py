@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from recgate.night.result import Evaluation, Night
 from recgate.night.scores import Scores
-from recgate.terminal import number, percent, say, table
+from recgate.output.terminal import number, percent, say, table
 
 
 def document(night: Night) -> dict[str, object]:
@@ -111,12 +111,7 @@ def show(night: Night) -> None:
     for each in evaluation.rounds if len(evaluation.rounds) > 1 else ():
         own = [m.measurements.values[primary] if isinstance(m := each.models[name], Scores) else None for name in names]
         rows.append([f"{primary} from {each.accounts.window.cutoff:%Y-%m-%d}", *map(number, own)])
-    rows.append(
-        [
-            f"lift in {primary}",
-            *(percent(d.change.lift) if d.change else "" for d in night.decisions.values()),
-        ]
-    )
+    rows.append([f"lift in {primary}", *(percent(d.change.lift) if d.change else "" for d in night.decisions.values())])
     say()
     table(["", *names], [*rows, ["verdict", *(decision.verdict for decision in night.decisions.values())]])
     say("\n" + "\n".join(verdicts(night)))

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from recgate.arrays import Ints
 from recgate.errors import ConfigError, DataError
-from recgate.models.recipe import Model, Recommender, Scorer, Vectors
+from recgate.ranking.forms import Model, Recommender, Scorer, Vectors
 from recgate.ranking.offer import Offer, TieRule, Ties
 from recgate.ranking.rows import by_lists
+from recgate.values.arrays import Ints
 
 
 def top_k(

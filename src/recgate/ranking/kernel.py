@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from recgate.arrays import Floats, Ints, Keys
+from recgate.values.arrays import Floats, Ints, Keys
 
 RUN = 64  # scores are looked at in runs of one word of `blocked`
 
@@ -21,14 +21,7 @@ def mark(blocked: Keys, users: Ints, starts: Ints, items: Ints, places: Ints, bl
 
 @njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
 def scan(
-    scores: Floats,
-    first: int,
-    live: Ints,
-    blocked: Keys,
-    user_keys: Keys,
-    item_keys: Keys,
-    best: Floats,
-    chosen: Ints,
+    scores: Floats, first: int, live: Ints, blocked: Keys, user_keys: Keys, item_keys: Keys, best: Floats, chosen: Ints
 ) -> None:
     """Merge `scores`, of the `live` rows for the places from `first` on, into `best` and `chosen`.
 

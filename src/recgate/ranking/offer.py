@@ -6,8 +6,8 @@ from typing import Literal, Self, get_args
 import numpy as np
 from scipy.sparse import csr_array
 
-from recgate.arrays import Flags, Ints, Keys, lookup
 from recgate.errors import ConfigError, suggest
+from recgate.values.arrays import Flags, Ints, Keys, lookup
 
 TieRule = Literal["random", "first", "last"]
 

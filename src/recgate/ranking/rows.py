@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from recgate.arrays import Floats, Ints, grouped
-from recgate.models.recipe import Recommender
+from recgate.ranking.forms import Recommender
 from recgate.ranking.offer import Offer, Ties
+from recgate.values.arrays import Floats, Ints, grouped
 
 CELLS = 1 << 23  # list entries that a model is asked for at once
 

@@ -9,10 +9,10 @@ import numba
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from recgate.arrays import Floats, Ints
 from recgate.errors import DataError
 from recgate.ranking.kernel import RUN, mark, scan
 from recgate.ranking.offer import Offer
+from recgate.values.arrays import Floats, Ints
 
 TILE = 512  # items in one matrix product
 CELLS = 1 << 17  # scores in one product: they stay in a core's cache
@@ -118,10 +118,7 @@ def _in_blocks(rank_block: Callable[[Ints], Ints], users: Ints, size: int, k: in
 
     starts = range(0, len(users), size)
     if threads:
-        with (
-            _blas().limit(limits=1, user_api="blas"),
-            ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool,
-        ):
+        with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
             list(pool.map(fill, starts))
     else:
         list(map(fill, starts))

@@ -6,16 +6,4 @@ from recgate.reading.reader import Column, MissingColumn, read, release, stage
 from recgate.reading.sources import File, Source, files
 from recgate.reading.table import Table
 
-__all__ = [
-    "Column",
-    "File",
-    "Kind",
-    "MissingColumn",
-    "Source",
-    "Table",
-    "files",
-    "read",
-    "release",
-    "secrets",
-    "stage",
-]
+__all__ = ["Column", "File", "Kind", "MissingColumn", "Source", "Table", "files", "read", "release", "secrets", "stage"]

@@ -161,14 +161,7 @@ def _bind(scan: Scan, table: Table, columns: Sequence[Column], rest: Kind | None
         titles = [unicodedata.normalize("NFC", title).strip() for title in scan.headers]
         unnamed = re.compile(r"|__index_level_\d+__")  # how pandas saves its row labels
         others = [(title, n) for n, title in enumerate(titles) if n not in taken and not unnamed.fullmatch(title)]
-        names = [
-            "_file",
-            "_row",
-            "_place",
-            "_blank",
-            *(c.name for c in columns),
-            *(title for title, _ in others),
-        ]
+        names = ["_file", "_row", "_place", "_blank", *(c.name for c in columns), *(title for title, _ in others)]
         for title, count in Counter(name.lower() for name in names).items():
             if count > 1:
                 raise DataError(f"{file}: the column name {title!r} is repeated, in any letter case. Rename one.")
@@ -177,20 +170,9 @@ def _bind(scan: Scan, table: Table, columns: Sequence[Column], rest: Kind | None
 
 
 def _typed(
-    scan: Scan,
-    every: list[Column],
-    found: dict[Column, Cells],
-    values: dict[Column, str],
-    place: int,
-    lasting: bool,
+    scan: Scan, every: list[Column], found: dict[Column, Cells], values: dict[Column, str], place: int, lasting: bool
 ) -> str:
-    types = {
-        "id": "varchar",
-        "text": "varchar",
-        "number": "double",
-        "time": "timestamptz",
-        "vector": "double[]",
-    }
+    types = {"id": "varchar", "text": "varchar", "number": "double", "time": "timestamptz", "vector": "double[]"}
     inner = "".join(f"{values.get(c, f'null::{types[c.kind]}')} as v{n}, " for n, c in enumerate(every))
     outer = [f"v{n} as {identifier(column.name)}" for n, column in enumerate(every)]
     for n, column in enumerate(every):

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from recgate.ab.values import Analysis
+from recgate.checks.findings import Finding
 from recgate.config import Config
-from recgate.findings import Finding
 from recgate.report.analysis import AnalysisPage
 
 if TYPE_CHECKING:

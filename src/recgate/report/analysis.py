@@ -36,8 +36,7 @@ class AnalysisPage:
         def cell(arm: Arm, metric: str) -> Cell:
             p = arm.metrics[metric].p
             return Cell(
-                text(arm.metrics[metric].value),
-                "" if p is None else "p < 0.001" if p < 1e-3 else f"p = {p:.3f}",
+                text(arm.metrics[metric].value), "" if p is None else "p < 0.001" if p < 1e-3 else f"p = {p:.3f}"
             )
 
         rows = [[Cell(metric), *(cell(arm, metric) for arm in self.arms.values())] for metric in self.metrics]
@@ -57,10 +56,7 @@ class AnalysisPage:
         p, arms = self.analysis.srm_p, self.arms.values()
         rows = [
             [Cell("Users"), *(Cell.of(arm.users, unit="whole") for arm in arms)],
-            [
-                Cell("Share"),
-                *(Cell.of(arm.users / self.users if self.users else None, unit="share") for arm in arms),
-            ],
+            [Cell("Share"), *(Cell.of(arm.users / self.users if self.users else None, unit="share") for arm in arms)],
             [Cell("Planned"), *(Cell.of(self.analysis.shares[name], unit="share") for name in self.arms)],
         ]
         state = "do not match the plan, so the test is invalid" if p < SRM_ALPHA else "are consistent with the plan"
@@ -88,11 +84,7 @@ class AnalysisPage:
             judged = [part for part in parts if not part.too_small]
             shown = sorted(judged, key=lambda part: -_users(part))[:MOST_ROWS]
             rows = [
-                (
-                    Cell(part.value, f"{name}, {arm.users:,} users", self.keys[name].place),
-                    own.lift,
-                    own.interval,
-                )
+                (Cell(part.value, f"{name}, {arm.users:,} users", self.keys[name].place), own.lift, own.interval)
                 for part in judged
                 if part in shown
                 for name, arm in part.arms.items()

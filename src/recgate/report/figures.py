@@ -7,7 +7,7 @@ from datetime import date
 from typing import Literal, Self
 
 from recgate.inference import Interval
-from recgate.terminal import percent
+from recgate.output.terminal import percent
 
 Unit = Literal["number", "share", "lift", "whole", "day"]
 MOST_ROWS = 12

@@ -11,19 +11,7 @@ from recgate.metrics import Measure
 from recgate.night import summary
 from recgate.night.result import Night
 from recgate.night.scores import Scores
-from recgate.report.figures import (
-    MOST_ROWS,
-    Cell,
-    Forest,
-    Plot,
-    Point,
-    Table,
-    Unit,
-    forest,
-    known,
-    plot,
-    text,
-)
+from recgate.report.figures import MOST_ROWS, Cell, Forest, Plot, Point, Table, Unit, forest, known, plot, text
 from recgate.report.trends import Trends
 
 if TYPE_CHECKING:
@@ -64,11 +52,7 @@ class NightPage:
         return sorted(decisions, key=lambda n: (order.index(decisions[n].verdict), decisions[n].place or 0))
 
     def lifts(self) -> Forest | None:
-        decisions, margin, champion = (
-            self.night.decisions,
-            self.gate.min_lift,
-            self.evaluation.roster.champion,
-        )
+        decisions, margin, champion = (self.night.decisions, self.gate.min_lift, self.evaluation.roster.champion)
         judged = [(self.keys[n], d.change, d.alpha) for n in self.verdicts() if (d := decisions[n]).change and d.alpha]
         if not judged:
             return None
@@ -169,10 +153,7 @@ class NightPage:
         named = [(Cell(lists[0][n].provider), shares[n]) for n in order[:MOST_ROWS]]
         if len(rest := order[MOST_ROWS:]):
             named.append((Cell("All others", f"{len(rest):,} of {len(order):,} providers"), shares[rest].sum(axis=0)))
-        keys, top = (
-            [Cell("Relevant items"), *self.columns],
-            max(np.nan_to_num(row).max() for _, row in named),
-        )
+        keys, top = ([Cell("Relevant items"), *self.columns], max(np.nan_to_num(row).max() for _, row in named))
         rows = [
             [label, *(_bar(Cell.of(n, unit="share"), key, n, top) for key, n in zip(keys, row, strict=True))]
             for label, row in named
@@ -199,14 +180,7 @@ class NightPage:
     def off_policy(self) -> Table | None:
         if not (found := {name: own.off_policy for name, own in self.scores.items() if own.off_policy}):
             return None
-        labels = (
-            "Doubly robust",
-            "Self-normalised IPS",
-            "IPS",
-            "Logged rate",
-            "Effective sample size",
-            "Overlap",
-        )
+        labels = ("Doubly robust", "Self-normalised IPS", "IPS", "Logged rate", "Effective sample size", "Overlap")
         columns = [
             [
                 *(

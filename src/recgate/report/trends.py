@@ -16,11 +16,7 @@ NOTICEABLE = 0.01
 
 class Trends:
     def __init__(self, evaluation: Evaluation, past: Sequence["PastNight"], keys: Mapping[str, Cell]) -> None:
-        self.primary, self.logged, self.keys = (
-            evaluation.yardstick.primary,
-            evaluation.rounds[-1].logged,
-            keys,
-        )
+        self.primary, self.logged, self.keys = (evaluation.yardstick.primary, evaluation.rounds[-1].logged, keys)
         # A date's latest run speaks for it, and a backfill knows nothing of the nights after its own.
         self.past = {date.fromisoformat(n.date): n for n in past if n.date <= evaluation.occasion.date}
 

@@ -8,14 +8,14 @@ from typing import Any
 from recgate import inference
 from recgate.database import connect
 from recgate.errors import ConfigError
-from recgate.features import Features
-from recgate.ids import Ids
 from recgate.inference import Comparison, Interval
-from recgate.measurements import Measurements, Sliced, check_needs, distinct, longest, measure
 from recgate.metrics import Measure, Top
+from recgate.metrics.measurements import Measurements, Sliced, check_needs, distinct, longest, measure
+from recgate.output.terminal import number, percent, render
 from recgate.reading import Source
 from recgate.scoring.tables import Sources, Tables
-from recgate.terminal import number, percent, render
+from recgate.values.features import Features
+from recgate.values.ids import Ids
 
 Metrics = str | Sequence[str | Callable[[Top], Any]]
 

@@ -8,20 +8,20 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
-from recgate import features
-from recgate.arrays import Ints, pairs, rows_of
 from recgate.database import Connection, arrays, identifier, one_row
 from recgate.errors import ConfigError, DataError, suggest
-from recgate.features import Features
-from recgate.ids import Ids, hash_keys, join_numbers
-from recgate.lists import number_lists, read_lists, read_truth
-from recgate.measurements import activity
 from recgate.metrics import Context, Top, Truth
-from recgate.models.popularity import by_count
+from recgate.metrics.measurements import activity
 from recgate.ranking import rank
+from recgate.ranking.forms import by_count
 from recgate.ranking.offer import Offer, Ties
 from recgate.ranking.rows import to_lists
 from recgate.reading import Column, Source, Table, read
+from recgate.reading.lists import number_lists, read_lists, read_truth
+from recgate.values import features
+from recgate.values.arrays import Ints, pairs, rows_of
+from recgate.values.features import Features
+from recgate.values.ids import Ids, hash_keys, join_numbers
 
 _QRELS = ["user_id", "iteration", "item_id", "relevance"]
 _RUN = ["user_id", "iteration", "item_id", "position", "score", "tag"]  # trec_eval ignores the position too

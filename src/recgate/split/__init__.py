@@ -8,21 +8,21 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from recgate import impressions
-from recgate.arrays import Ints, binary, digest, lookup, pairs, rows_of, widened
+from recgate.checks.findings import Finding, stop_if_critical
+from recgate.checks.validation import judge
 from recgate.config import Config
 from recgate.database import Connection, one_row, query
-from recgate.features import Features
-from recgate.findings import Finding, stop_if_critical
-from recgate.ids import Ids
 from recgate.impressions import Impressions
-from recgate.measurements import activity
 from recgate.metrics import Context, Truth
+from recgate.metrics.measurements import activity
 from recgate.ranking.offer import Offer
 from recgate.split import negatives, past, side_tables
 from recgate.split.past import Past, bind, create
 from recgate.split.side_tables import SideTables
 from recgate.split.windows import TICK, Window, shifted
-from recgate.validation import judge
+from recgate.values.arrays import Ints, binary, digest, lookup, pairs, rows_of, widened
+from recgate.values.features import Features
+from recgate.values.ids import Ids
 from recgate.warehouse import Log
 from recgate.warehouse.erasure import erased_hashes
 

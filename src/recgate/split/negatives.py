@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from recgate.arrays import Floats, Ints, pattern
-from recgate.models.recipe import Scorer
 from recgate.ranking import rank
+from recgate.ranking.forms import Scorer
 from recgate.ranking.offer import Offer
+from recgate.values.arrays import Floats, Ints, pattern
 
 CELLS = 1 << 22  # draws held at once
 

@@ -7,18 +7,18 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from recgate.arrays import Ints, digest, pairs, pattern, with_values
 from recgate.config import Config
 from recgate.database import Connection, arrays, one_row, query
 from recgate.errors import ConfigError, suggest
-from recgate.features import Features
-from recgate.history import Events, History
-from recgate.ids import Ids
-from recgate.models.popularity import by_count
 from recgate.ranking import rank
+from recgate.ranking.forms import by_count
 from recgate.ranking.offer import Offer, Ties
 from recgate.split import side_tables
 from recgate.split.side_tables import SideTables
+from recgate.values.arrays import Ints, digest, pairs, pattern, with_values
+from recgate.values.features import Features
+from recgate.values.history import Events, History
+from recgate.values.ids import Ids
 from recgate.warehouse import Log
 
 

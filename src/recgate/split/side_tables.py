@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from recgate import features
-from recgate.arrays import Ints, pattern
 from recgate.config import Config
 from recgate.config.data import SideTable
 from recgate.database import Connection, arrays, identifier
 from recgate.errors import DataError
-from recgate.features import MISSING, Features
-from recgate.ids import join_numbers
-from recgate.lists import read_truth
 from recgate.reading import Column, Table, read
+from recgate.reading.lists import read_truth
+from recgate.values import features
+from recgate.values.arrays import Ints, pattern
+from recgate.values.features import MISSING, Features
+from recgate.values.ids import join_numbers
 
 PAIR = (Column("user_id", "id"), Column("item_id", "id"))
 _VALID_FROM = Column("valid_from", "time", required=False)

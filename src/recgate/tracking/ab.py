@@ -10,9 +10,9 @@ from mlflow.utils.validation import MAX_TAG_VAL_LENGTH
 from pydantic import TypeAdapter
 
 from recgate.ab.values import Analysis, Ledger, Move, Stage, Trial, Verdict
-from recgate.documents import to_json
 from recgate.errors import ConfigError
 from recgate.inference import Interval
+from recgate.output.documents import to_json
 from recgate.tracking import registry
 from recgate.tracking.store import Store, key
 
@@ -67,16 +67,7 @@ def note_assigned(store: Store, trial: Trial) -> None:
 
 def save_trial(store: Store, trial: Trial) -> Trial:
     with store.run("test", f"test against {trial.control}", _tags(trial)) as run_id:
-        plan = (
-            "control",
-            "weights",
-            "versions",
-            "salt",
-            "holdout",
-            "planned_users",
-            "planned_days",
-            "min_days",
-        )
+        plan = ("control", "weights", "versions", "salt", "holdout", "planned_users", "planned_days", "min_days")
         store.log(run_id, {}, {name: getattr(trial, name) for name in plan})
     return replace(trial, id=run_id)
 
@@ -97,14 +88,7 @@ def save_analysis(store: Store, analysis: Analysis) -> str:
         numbers[f"{name}.users"] = arm.users
         for metric, own in arm.metrics.items():
             low, high = own.interval or (None, None)
-            parts = {
-                "value": own.value,
-                "diff": own.diff,
-                "lift": own.lift,
-                "low": low,
-                "high": high,
-                "p": own.p,
-            }
+            parts = {"value": own.value, "diff": own.diff, "lift": own.lift, "low": low, "high": high, "p": own.p}
             numbers |= {f"{name}.{metric}.{part}": n for part, n in parts.items() if n is not None}
     name = f"{analysis.stage} {last_day or f'look {analysis.ledger.looks}'}"
     with store.run("analysis", name, tags | _tags(result), parent=analysis.trial.id) as run_id:

@@ -9,12 +9,12 @@ from tempfile import TemporaryDirectory
 
 from mlflow.entities import Dataset, DatasetInput, InputTag
 
-from recgate.arrays import digest
-from recgate.documents import to_json
-from recgate.findings import Finding
+from recgate.checks.findings import Finding
 from recgate.night.result import Night, Occasion
+from recgate.output.documents import to_json
 from recgate.tracking import ab, ledger, record, registry
 from recgate.tracking.store import Store
+from recgate.values.arrays import digest
 
 
 def log_night(store: Store, night: Night) -> Night:
@@ -40,10 +40,7 @@ def log_night(store: Store, night: Night) -> Night:
     parameters = {f"split.{name}": value for name, value in protocol.items()}
     parameters |= {"seed": config.seed, "ties": config.ties, "fingerprint": evaluation.log.fingerprint}
     tags = shared | {"promoted": ", ".join(night.promoted)}
-    with (
-        store.run("night", f"night {evaluation.occasion.date}", tags) as parent,
-        TemporaryDirectory() as folder,
-    ):
+    with store.run("night", f"night {evaluation.occasion.date}", tags) as parent, TemporaryDirectory() as folder:
         store.log(parent, counts | ({"logged_gini": logged.gini} if logged else {}), parameters)
         _log_data(store, parent, night)
         store.client.log_text(parent, record.write(night), record.FILE)
@@ -54,11 +51,7 @@ def log_night(store: Store, night: Night) -> Night:
 def _log_model(store: Store, night: Night, name: str, parent: str, shared: dict[str, str], folder: Path) -> str:
     evaluation, decision = night.evaluation, night.decisions[name]
     recipe = evaluation.roster.recipes[name]
-    tags = shared | {
-        "candidate": name,
-        "verdict": decision.verdict,
-        "mlflow.note.content": _note(decision.reasons),
-    }
+    tags = shared | {"candidate": name, "verdict": decision.verdict, "mlflow.note.content": _note(decision.reasons)}
     if decision.look:
         tags |= ledger.entry(store, evaluation.evidence, evaluation.roster.title, name, decision.look)
     with store.run("candidate", name, tags, parent) as run_id:

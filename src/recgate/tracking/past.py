@@ -66,11 +66,5 @@ def _model(run: Run) -> PastModel:
     interval = (numbers["lift_low"], numbers["lift_high"]) if "lift_low" in numbers else None
     version = int(tags["version"]) if "version" in tags else None
     return PastModel(
-        run.info.run_id,
-        tags["verdict"],
-        numbers,
-        numbers.get("lift"),
-        interval,
-        version,
-        tags.get("override"),
+        run.info.run_id, tags["verdict"], numbers, numbers.get("lift"), interval, version, tags.get("override")
     )

@@ -12,15 +12,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recgate.config.gate import Gate
-from recgate.documents import to_json
 from recgate.errors import ConfigError, DataError
-from recgate.features import Feature
 from recgate.gate import Decision, Evidence, decide
-from recgate.measurements import Measurements
 from recgate.metrics import Measure
+from recgate.metrics.measurements import Measurements
 from recgate.night.result import Evaluation, Night
+from recgate.output.documents import to_json
 from recgate.tracking import past
 from recgate.tracking.store import Store
+from recgate.values.features import Feature
 
 FORMAT = 1
 FILE = "decision.json"

@@ -18,8 +18,8 @@ from mlflow.entities import Metric, Param, Run, ViewType
 from mlflow.exceptions import MlflowException
 from requests import RequestException
 
+from recgate.embedded.migrations import ensure_current
 from recgate.errors import ConfigError, ServiceError
-from recgate.migrations import ensure_current
 
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")

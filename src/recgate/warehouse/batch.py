@@ -5,23 +5,17 @@ from datetime import UTC, datetime, timedelta
 
 import duckdb
 
+from recgate.checks.findings import Finding, ValidationFailed
+from recgate.checks.validation import judge
 from recgate.config import Config
 from recgate.config.data import Logs
 from recgate.database import Connection, literal, one_row, query
 from recgate.errors import ConfigError
-from recgate.findings import Finding, ValidationFailed
 from recgate.reading import Column, File, MissingColumn, stage
 from recgate.reading.cells import Kind
-from recgate.validation import judge
 from recgate.warehouse.erasure import erased_hashes
 
-COLUMNS: dict[str, Kind] = {
-    "user_id": "id",
-    "item_id": "id",
-    "timestamp": "time",
-    "event": "text",
-    "value": "number",
-}
+COLUMNS: dict[str, Kind] = {"user_id": "id", "item_id": "id", "timestamp": "time", "event": "text", "value": "number"}
 CLOCK_SKEW = timedelta(hours=1)
 EXAMPLES = 5
 

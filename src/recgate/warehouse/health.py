@@ -8,11 +8,11 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
+from recgate.checks.findings import Finding
+from recgate.checks.validation import judge, own_column
 from recgate.config import Config
 from recgate.config.checks import Check
 from recgate.database import Connection, arrays, one_row, query
-from recgate.findings import Finding
-from recgate.validation import judge, own_column
 from recgate.warehouse.batch import COLUMNS, EXAMPLES, bad_sql, expression, require_condition
 
 HASHES_AT_ONCE = 25_000_000

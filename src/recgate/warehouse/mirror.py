@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 
 import duckdb
 
+from recgate.checks.findings import Finding, stop_if_critical
 from recgate.config import Config
 from recgate.config.data import Logs
 from recgate.database import Connection, literal, one_row, query
 from recgate.errors import ConfigError, DataError, ServiceError
-from recgate.findings import Finding, stop_if_critical
 from recgate.reading import File, files, release
 from recgate.settings import instant
 from recgate.warehouse.batch import columns, judge_batch, read_batch

@@ -4,9 +4,10 @@ from typing import Literal
 
 from pydantic import PositiveFloat, PositiveInt
 
-from recgate.history import History
 from recgate.models.als import default_factors
-from recgate.models.recipe import Recipe, Vectors
+from recgate.models.recipe import Recipe
+from recgate.ranking.forms import Vectors
+from recgate.values.history import History
 
 
 class TwoTower(Recipe):

@@ -9,12 +9,12 @@ import numpy as np
 import optax
 from scipy.sparse import csr_array, hstack
 
-from recgate.arrays import Floats, Ints, with_values
 from recgate.errors import ModelError
-from recgate.features import Features, encode
-from recgate.history import History
 from recgate.models.als import strength
-from recgate.models.recipe import Vectors
+from recgate.ranking.forms import Vectors
+from recgate.values.arrays import Floats, Ints, with_values
+from recgate.values.features import Features, encode
+from recgate.values.history import History
 
 Array = Any
 """JAX's or NumPy's: the towers are trained on the one and applied to the other."""

@@ -10,8 +10,8 @@ from typing import Any
 
 import scipy
 
+from recgate.checks.findings import Finding
 from recgate.config.checks import Check, Checks, expectations
-from recgate.findings import Finding
 
 
 def judge(

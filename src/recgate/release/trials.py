@@ -12,15 +12,15 @@ from recgate.ab import assignment
 from recgate.ab.decision import decide
 from recgate.ab.outcomes import collect
 from recgate.ab.values import HOLDOUT, Analysis, Move, Outcomes, Trial
+from recgate.checks.findings import Finding, stop_if_critical
+from recgate.checks.validation import judge
 from recgate.config import Config
 from recgate.config.ab import AB
 from recgate.errors import ConfigError, DataError, suggest
-from recgate.findings import Finding, stop_if_critical
 from recgate.reading import Source, Table
 from recgate.tracking import ab as records
 from recgate.tracking import registry
 from recgate.tracking.store import Store, answering
-from recgate.validation import judge
 
 
 @dataclass(frozen=True)

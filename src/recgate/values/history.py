@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from recgate.arrays import Floats, Ints
-from recgate.features import Features
-from recgate.ids import Ids
+from recgate.values.arrays import Floats, Ints
+from recgate.values.features import Features
+from recgate.values.ids import Ids
 
 
 @dataclass(frozen=True)

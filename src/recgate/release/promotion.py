@@ -5,10 +5,9 @@ from dataclasses import replace
 from functools import cache
 
 from recgate import split
-from recgate.arrays import digest
 from recgate.config import Config
 from recgate.errors import ConfigError, ModelError, ServiceError, suggest
-from recgate.measurements import longest
+from recgate.metrics.measurements import longest
 from recgate.models.recipe import Recipe
 from recgate.night.answers import explain
 from recgate.night.result import Night
@@ -19,6 +18,7 @@ from recgate.split.past import Past
 from recgate.tracking import past, registry, served
 from recgate.tracking.registry import Version
 from recgate.tracking.store import Store
+from recgate.values.arrays import digest
 from recgate.warehouse import ingest, open_warehouse
 
 

@@ -8,11 +8,12 @@ from functools import cache, cached_property
 import numpy as np
 
 from recgate import inference
-from recgate.arrays import Floats, Ints
 from recgate.errors import ConfigError
-from recgate.features import Feature
 from recgate.inference import Estimate
-from recgate.metrics import Measure, Top
+from recgate.metrics.registry import Measure
+from recgate.metrics.top import Top
+from recgate.values.arrays import Floats, Ints
+from recgate.values.features import Feature
 
 MAX_LIST_CELLS = 500_000_000
 

@@ -139,7 +139,7 @@ def _serve(descriptor: int) -> None:
     from prefect.server.api.server import create_app
     from prefect.server.database import provide_database_interface
 
-    from recgate.migrations import ensure_current
+    from recgate.embedded.migrations import ensure_current
 
     ensure_current(Path("prefect.db"), "prefect", lambda: asyncio.run(provide_database_interface().create_db()))
     server = uvicorn.Server(uvicorn.Config(create_app(), log_level="error", timeout_graceful_shutdown=2))

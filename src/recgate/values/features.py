@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from recgate.arrays import Floats, Ints, pairs
 from recgate.database import Connection, identifier
+from recgate.values.arrays import Floats, Ints, pairs
 
 MISSING = "(missing)"
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)

@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from recgate.arrays import Floats, Ints, lookup, pairs, rows_of
 from recgate.database import Connection, arrays, one_row
 from recgate.errors import DataError
-from recgate.ids import join_numbers
-from recgate.models.recipe import Rows
 from recgate.reading import Column, Source, read
+from recgate.values.arrays import Floats, Ints, lookup, pairs
+from recgate.values.ids import join_numbers
+from recgate.values.rows import Rows
 
 _ORDERS = ("rank", "score", "prediction")
 
@@ -61,20 +60,9 @@ def number_lists(
         everyone = one_row(con, f"select count(distinct user_id) as users from {name}")["users"]
         strangers = everyone - int(np.count_nonzero(np.bincount(found["u"])))
     rows = Rows(found["u"], found["i"], found["score"])
-    if repeated(rows, size) is not None:
+    if rows.repeated(size):
         _refuse_repeat(con, name)
     return Numbered(rows, _predictor(rows, found["rating"], size) if "rating" in found else None, strangers)
-
-
-def repeated(rows: Rows, size: int) -> tuple[int, int] | None:
-    """A user and an item below `size` that stand together twice, if any do."""
-    known = slice(None) if rows.items.max(initial=0) < size else rows.items < size
-    users, items = rows.users[known], rows.items[known]
-    counts = csr_array((np.ones(len(users), np.int32), (users, items)), shape=(users.max(initial=0) + 1, size))
-    if counts.nnz == len(users):
-        return None
-    twice = np.argmax(counts.data)
-    return int(rows_of(counts)[twice]), int(counts.indices[twice])
 
 
 def _refuse_repeat(con: Connection, name: str) -> None:

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recgate.arrays import Keys
 from recgate.database import Connection, connect
+from recgate.values.arrays import Keys
 
 _scratch = cache(connect)  # opening a database takes longer than hashing a small catalogue
 

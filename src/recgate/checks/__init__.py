@@ -1,0 +1,1 @@
+"""Data checks: Great Expectations judges one-row profiles, and gives findings."""

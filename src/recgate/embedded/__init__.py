@@ -1,0 +1,1 @@
+"""The frameworks' servers and databases inside a project."""

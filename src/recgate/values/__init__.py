@@ -1,0 +1,1 @@
+"""What travels between the stages: sparse matrices, ids, features, the history and lists."""
