@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
-from importlib.metadata import version
 from pathlib import Path
 
-from recgate import gate, report, split, warehouse
+from recgate import __version__, gate, report, split, warehouse
 from recgate.ab.plan import plan_for
 from recgate.checks.findings import ValidationFailed
 from recgate.checks.validation import great_expectations
@@ -31,7 +30,7 @@ from recgate.split.side_tables import SideTables
 from recgate.split.windows import Window
 from recgate.tasks.step import step
 from recgate.tracking import ledger, nights, past, registry
-from recgate.tracking.store import Store, answering
+from recgate.tracking.store import Store, opened
 from recgate.values.arrays import digest
 from recgate.warehouse import Log
 
@@ -81,7 +80,7 @@ def fit_rank_measure(
     k = longest(yardstick.measures, len(on.evaluated))
     work = partial(answers.answer, fit, on, k, dated=isinstance(recipe, External) and config.split.kind != "fixed")
     code = [(file.name, file.stat().st_mtime_ns) for file in sorted(config.folder.glob("*.py"))]
-    key = digest(version("recgate"), config.split.kind, config.timezone, on.digest, recipe.identity(), code, k)
+    key = digest(__version__, config.split.kind, config.timezone, on.digest, recipe.identity(), code, k)
     found = work() if recipe.reads_files else answers.resumed(config.state / "cache" / key, work)
     return found if isinstance(found, Failure) else scores.score(found, on, yardstick)
 
@@ -128,8 +127,8 @@ def reporting_bad_data(config: Config, occasion: Occasion) -> Iterator[None]:
         failure.report = _report_path(config, occasion)
         report.write_failure(config, occasion, failure.findings, failure.report)
         try:
-            with answering():
-                nights.log_failure(_store(config), occasion, failure.findings, failure.report)
+            with opened(config) as store:
+                nights.log_failure(store, occasion, failure.findings, failure.report)
         except RecgateError as error:
             warn(str(error))
         raise

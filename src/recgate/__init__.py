@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from recgate.scoring import compare as compare
     from recgate.scoring import evaluate as evaluate
 
+__version__ = "0.2.0"
+
 # The frameworks read these on import, so they are set before anything can import one.
 os.environ.update(
     DO_NOT_TRACK="1",

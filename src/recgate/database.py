@@ -56,6 +56,16 @@ def query(name: str) -> str:
     return files("recgate.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
 
 
+def bind(con: Connection, **variables: object) -> None:
+    """Set what the SQL files read with `getvariable`; a view takes no other bound parameter."""
+    for name, value in variables.items():
+        con.execute(f"set variable {name} = ?", [value])
+
+
+def view(con: Connection, name: str, sql: str) -> None:
+    con.execute(f"create or replace temp view {name} as {sql}")
+
+
 def one_row(con: Connection, sql: str, **parameters: object) -> dict[str, Any]:
     """The only row of a query, by column name."""
     (row,) = con.execute(sql, parameters).fetchall()

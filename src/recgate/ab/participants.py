@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from recgate.ab.values import HOLDOUT, Move, Stage, Trial
 from recgate.config import Config
 from recgate.config.ab import AB
-from recgate.database import Connection, identifier, literal, one_row, query
+from recgate.database import Connection, identifier, literal, one_row, query, view
 from recgate.reading import Column, Table, read
 
 _TIMES = ("date", "timestamp")
@@ -78,7 +78,7 @@ def gather(
     present = read(
         con, "outcome_rows", without(data, traits - needed.keys()), [_USER, arm, *times(data), *needed.values()]
     )
-    _view(con, "outcome_rows_dated", f"select *, {moment(present)} as moment from outcome_rows")
+    view(con, "outcome_rows_dated", f"select *, {moment(present)} as moment from outcome_rows")
 
     winner = _window(con, ab, trial, move)
     first, last, days_with_rows = one_row(con, query("ab/span")).values()
@@ -88,7 +88,7 @@ def gather(
         sums |= {column(way, name): identifier(name) for way in ways}
     parts = "".join(f", {sql} as {name}" for name, sql in sums.items())
     parts += ", moment as min_time, moment as max_time"
-    _view(con, "outcome_columns", f"select user_id, arm{parts} from outcome_window")
+    view(con, "outcome_columns", f"select user_id, arm{parts} from outcome_window")
 
     user = "select user_id::varchar as user_id"
     assignments = users = "select null::varchar as user_id, null::timestamptz as assigned_at where false"
@@ -100,8 +100,8 @@ def gather(
         start = f"timestamptz '{first}'" if first else "now()"
         users = f"""{user}{known[1]} from known where coalesce(valid_from <= {start}, true)
             qualify row_number() over (partition by known.user_id order by valid_from desc) = 1"""
-    _view(con, "assigned_columns", assignments)
-    _view(con, "user_columns", users)
+    view(con, "assigned_columns", assignments)
+    view(con, "user_columns", users)
     con.execute(query("ab/totals"))
     con.execute(query("ab/participants"))
     span = (first, last) if first else None
@@ -121,9 +121,5 @@ def _window(con: Connection, ab: AB, trial: Trial, move: Move | None) -> str | N
         if (last > ended) if last and ended else none_retired:
             since, end, winner = ended + _DAY if last and ended else since, None, move.arm
     within = until(end) + (f" and moment >= timestamptz '{since}'" if since else "")
-    _view(con, "outcome_window", f"from outcome_rows_dated where moment is null or {within}")
+    view(con, "outcome_window", f"from outcome_rows_dated where moment is null or {within}")
     return winner
-
-
-def _view(con: Connection, name: str, sql: str) -> None:
-    con.execute(f"create or replace temp view {name} as {sql}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from recgate.database import connect, identifier
 from recgate.errors import ConfigError, DataError
 from recgate.inference import Interval, holm, paired
 from recgate.reading import Column, read
+from recgate.reading.sources import short_names
 from recgate.values.arrays import Floats
 
 
@@ -51,8 +51,7 @@ def measure(
     paths: Sequence[str], ks: Sequence[int], label: str, key: str | None = None, weight: str | None = None
 ) -> dict[str, Classifier]:
     """Accuracy at 1 and each of `ks`, by model name. Samples are paired by the column `key`, or by row."""
-    stems = [Path(path).name.removesuffix(".gz").rsplit(".", 1)[0] for path in paths]
-    names = stems if len(set(stems)) == len(paths) else paths
+    names = short_names(paths)
     roles = [name for name in (label, key, weight) if name]
     if len(set(names)) < len(paths) or len(set(roles)) < len(roles):
         raise ConfigError("A file or a column is named twice. Name each once.")

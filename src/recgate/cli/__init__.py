@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import NoReturn, TypeAlias
 
+from recgate import __version__
 from recgate.errors import RecgateError
 
 Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
@@ -52,6 +53,7 @@ def program() -> NoReturn:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = ArgumentParser(prog="recgate", description="Evaluate recommenders and decide which one ships.")
+    parser.add_argument("--version", action="version", version=f"recgate {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in _MODULES:
         import_module(f"{__name__}.{module}").register(commands)
@@ -81,6 +83,5 @@ def _failure(error: RecgateError | OSError) -> Reply:
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         message += ". Free some space and run the command again."
     warn(message)
-    return Reply(
-        {"error": message, "report": getattr(error, "report", None)}, lambda: None, getattr(error, "exit_status", 4)
-    )
+    document = {"error": message} | {key: getattr(error, key, None) for key in ("report", "findings")}
+    return Reply(document, lambda: None, getattr(error, "exit_status", 4))

@@ -27,11 +27,9 @@ def history(options: Namespace) -> Reply:
     """Show past nights' verdicts, and offline beside online lift for each tested model."""
     from recgate.config import load
     from recgate.tracking import ab, past
-    from recgate.tracking.store import Store, answering
+    from recgate.tracking.store import opened
 
-    config = load(options.config)
-    with answering():
-        store = Store(config.name, config.state)
+    with opened(load(options.config)) as store:
         nights, online = past.nights(store, max(1, options.nights)), ab.online(store)
     document = {"nights": nights, "tested": online.tested, "moves": online.moves}
     return Reply(document, lambda: _show(nights, online))
@@ -81,11 +79,10 @@ def replay(options: Namespace) -> Reply:
     from recgate.config import load
     from recgate.output.terminal import say
     from recgate.tracking import record
-    from recgate.tracking.store import Store, answering
+    from recgate.tracking.store import opened
 
-    config = load(options.config)
-    with answering():
-        found = record.replay(Store(config.name, config.state), options.run)
+    with opened(load(options.config)) as store:
+        found = record.replay(store, options.run)
 
     def show() -> None:
         for name, decision in found.replayed.items():
@@ -99,10 +96,8 @@ def override(options: Namespace) -> Reply:
     from recgate.config import load
     from recgate.output.terminal import say
     from recgate.release import promotion
-    from recgate.tracking.store import answering
 
     name, verdict = (options.promote, "promote") if options.promote else (options.reject, "reject")
-    with answering():
-        version = promotion.override(load(options.config, needs=("logs", "models")), name, verdict, options.reason)
+    version = promotion.override(load(options.config, needs=("logs", "models")), name, verdict, options.reason)
     text = f"{name} is now a challenger, as version {version.number}." if version else f"{name} is rejected."
     return Reply({"model": name, "verdict": verdict, "version": version and version.number}, lambda: say(text))

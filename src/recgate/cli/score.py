@@ -36,15 +36,14 @@ def register(commands: Commands) -> None:
 
 def score(options: Namespace) -> Reply:
     """Measure ready-made lists against a truth, and compare several. Needs no project."""
+    from recgate.reading.sources import short_names
     from recgate.scoring import compare
 
-    stems = [Path(file.removesuffix(".gz")).stem for file in options.recs]
-    names = stems if len(set(stems)) == len(stems) else options.recs
     if options.per_user and options.per_user.suffix != ".parquet":
         raise ConfigError("--per-user writes Parquet, in which ids stay text. Name a .parquet file.")
     results = compare(
         options.truth,
-        dict(zip(names, options.recs, strict=True)),
+        dict(zip(short_names(options.recs), options.recs, strict=True)),
         [name for text in options.metric or ["ndcg@10"] for name in text.split(",")],
         options.train,
         options.items,

@@ -1,10 +1,8 @@
 """`recgate validate`."""
 
-import sys
 from argparse import Namespace
 from dataclasses import asdict
 
-from recgate.checks.findings import ValidationFailed
 from recgate.cli import Commands, Reply, command
 
 
@@ -15,16 +13,12 @@ def register(commands: Commands) -> None:
 def validate(options: Namespace) -> Reply:
     """Read the log into the warehouse and check it, without evaluating anything."""
     from recgate.config import load
-    from recgate.output.terminal import plain, progress, say
+    from recgate.output.terminal import progress, say
     from recgate.warehouse import ingest, open_warehouse
 
     config = load(options.config, needs=("logs",))
-    try:
-        with open_warehouse(config) as con, progress("Reading and checking the log"):
-            log = ingest(con, config)
-    except ValidationFailed as failure:
-        print(f"recgate: {plain(str(failure))}", file=sys.stderr)
-        return Reply({"error": str(failure), "findings": failure.findings}, lambda: None, failure.exit_status)
+    with open_warehouse(config) as con, progress("Reading and checking the log"):
+        log = ingest(con, config)
 
     def show() -> None:
         dropped = "".join(f", {rows:,} dropped ({reason})" for reason, rows in log.dropped.items())

@@ -1,11 +1,19 @@
 """The sections that say what the data is and how it is split."""
 
-from typing import Literal, Self
+from importlib.resources import files
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveInt, model_validator
 
 from recgate.reading.table import Table
 from recgate.settings import Duration, Moment, Section
+
+if TYPE_CHECKING:
+    Kind = str
+else:  # each file in sql/protocols is one
+    Kind = Literal[
+        *sorted(file.name.removesuffix(".sql") for file in files("recgate.sql").joinpath("protocols").iterdir())
+    ]
 
 
 class Logs(Table):
@@ -32,7 +40,7 @@ class Items(SideTable):
 class Protocol(Section):
     """How the log becomes history and truth."""
 
-    kind: Literal["temporal", "leave_one_out", "fixed"] = "temporal"
+    kind: Kind = "temporal"
     test: Duration | None = None
     """The length of the test window. By default, the last fifth of the log's span."""
     cutoff: Moment | None = None

@@ -7,7 +7,7 @@ import numpy as np
 
 from recgate.checks.findings import Finding, stop_if_critical
 from recgate.checks.validation import judge
-from recgate.database import Connection, one_row, query
+from recgate.database import Connection, one_row, query, view
 from recgate.reading import Column, Source, read
 from recgate.values.arrays import Flags, Floats, Ints
 from recgate.values.ids import join_numbers
@@ -38,7 +38,7 @@ class Log:
 def check(con: Connection, source: Source, more: Sequence[Column]) -> tuple[list[str], list[Finding]]:
     """Make the relation `impressions`; return the columns present and the findings, none of them critical."""
     present = read(con, "impressions", source, [*COLUMNS, *more])
-    con.execute(f"create or replace temp view impression_faults as {query('impressions/faults')}")
+    view(con, "impression_faults", query("impressions/faults"))
 
     def examples(fault: str) -> list[str]:
         if not fault.startswith("bad_"):

@@ -9,37 +9,37 @@ from recgate.metrics.top import Top, discounts
 from recgate.values.arrays import Floats, Ints
 
 
-@metric(counts_hits=True)
+@metric(counts_hits=True, share=True, meaning="share of the list that was wanted")
 def precision(top: Top) -> Floats:
     """h / k, also for a short list."""
     return top.hit_sum() / top.k
 
 
-@metric(counts_hits=True)
+@metric(counts_hits=True, share=True, meaning="share of wanted items found")
 def recall(top: Top) -> Floats:
     """h / R."""
     return top.hit_sum() / top.truth.counts
 
 
-@metric(counts_hits=True)
+@metric(counts_hits=True, share=True, meaning="share of users with a hit")
 def hit_rate(top: Top) -> Floats:
     """1 if h > 0."""
     return np.minimum(top.hit_sum(), 1)
 
 
-@metric(counts_hits=True)
+@metric(counts_hits=True, share=True, meaning="how early the first hit comes")
 def mrr(top: Top) -> Floats:
     """1 / the rank of the first hit."""
     return top.hit_sum((_hits_so_far(top) == 1) / (top.hit_places[1] + 1))
 
 
-@metric(counts_hits=True)
+@metric(counts_hits=True, share=True, meaning="precision at each hit")
 def map(top: Top) -> Floats:
     """The sum of the precision at each hit, over min(k, R)."""
     return _precisions(top) / np.minimum(top.truth.counts, top.k)
 
 
-@metric(counts_hits=True)
+@metric(counts_hits=True, share=True)
 def map_trec(top: Top) -> Floats:
     """The sum of the precision at each hit, over R: trec_eval's `map_cut`."""
     return _precisions(top) / top.truth.counts
@@ -51,13 +51,13 @@ def dcg(top: Top) -> Floats:
     return top.hit_sum(top.gains[top.hit_places] * discounts(top.k)[top.hit_places[1]])
 
 
-@metric(counts_hits=True)
+@metric(counts_hits=True, share=True, meaning="the right items, near the top")
 def ndcg(top: Top) -> Floats:
     """DCG over the best DCG possible at k."""
     return _normalised(top, lambda _, grades: grades)
 
 
-@metric(counts_hits=True)
+@metric(counts_hits=True, share=True)
 def ndcg_exp(top: Top) -> Floats:
     """NDCG with the gain 2^relevance - 1."""
     # Each user's gains are divided by 2^(their top grade), which cancels, so that a large grade cannot overflow.
@@ -65,7 +65,7 @@ def ndcg_exp(top: Top) -> Floats:
     return _normalised(top, lambda rows, grades: np.exp2(grades - highest[rows]) * -np.expm1(-np.log(2) * grades))
 
 
-@metric(needs="history")
+@metric(needs="history", share=True)
 def serendipity(top: Top) -> Floats:
     """Hits that the user's popularity list does not hold, over k (Ge, Delgado-Battenfeld and Jannach, 2010)."""
     obvious = top.context.popular(top.k)[top.hit_places[0]]

@@ -7,7 +7,7 @@ from recgate.metrics.top import Top, discounts
 from recgate.values.arrays import Floats, lookup
 
 
-@metric(needs="impressions")
+@metric(needs="impressions", meaning="clicks, corrected for position")
 def debiased_dcg(top: Top) -> Floats:
     """DCG with clicks / attention as the gain; not normalised, which would bias it (Jeunen et al., 2024)."""
     assert top.truth.clicks is not None

@@ -12,7 +12,7 @@ CELLS = 1 << 23  # entries of an intermediate matrix
 DENSE_ITEMS = 4096  # up to this many listed items, their cosines are kept as a full table
 
 
-@metric(needs="likeness")
+@metric(needs="likeness", share=True, meaning="variety within a list")
 def diversity(top: Top) -> Floats:
     """1 - the mean pairwise cosine within the list, over the item features or else over who used the items.
 

@@ -9,19 +9,19 @@ from recgate.metrics.top import Top, discounts
 from recgate.values.arrays import Floats, Ints
 
 
-@metric(whole_run=True, needs="catalogue")
+@metric(whole_run=True, needs="catalogue", share=True, meaning="share of the catalogue offered")
 def coverage(top: Top) -> float:
     """Listed items that are in the catalogue, over the catalogue."""
     return float(np.mean(top.exposure[top.context.catalogue] > 0))
 
 
-@metric(whole_run=True)
+@metric(whole_run=True, share=True)
 def user_coverage(top: Top) -> float:
     """The share of users with a list."""
     return float(np.mean(top.lengths > 0))
 
 
-@metric(whole_run=True, needs="catalogue", higher_is_better=False)
+@metric(whole_run=True, needs="catalogue", higher_is_better=False, share=True, meaning="how unequal exposure is")
 def gini(top: Top) -> float:
     """sum((2j - n - 1) x_j) / (n sum(x)) for the catalogue's exposures x, ascending, zeros included."""
     return concentration(top.exposure[top.context.catalogue])
@@ -41,14 +41,14 @@ def entropy(top: Top) -> float:
     return float(shares @ np.log2(1 / shares)) if x.any() else math.nan
 
 
-@metric(whole_run=True)
+@metric(whole_run=True, share=True)
 def personalization(top: Top) -> float:
     """1 - the mean share of k that two users' lists have in common."""
     users, x = int(np.count_nonzero(top.lengths)), top.exposure.astype(np.float64)
     return 1 - float(x @ (x - 1)) / (users * (users - 1) * top.k) if users > 1 else math.nan
 
 
-@metric(whole_run=True, needs="providers", higher_is_better=False)
+@metric(whole_run=True, needs="providers", higher_is_better=False, share=True)
 def provider_gap(top: Top) -> float:
     """The share of exposure that would have to move for each provider's to match its relevant items'."""
     exposure, relevant = provider_shares(top)

@@ -23,6 +23,10 @@ class Metric:
     whole_run: bool = False
     needs: Need | None = None
     counts_hits: bool = False
+    share: bool = False
+    """It lies within 0 and 1."""
+    meaning: str = ""
+    """A few plain words for the report."""
 
 
 METRICS: dict[str, Metric] = {}
@@ -32,7 +36,13 @@ METRICS: dict[str, Metric] = {}
 def metric(function: Function, /) -> Function: ...
 @overload
 def metric(
-    *, higher_is_better: bool = ..., whole_run: bool = ..., needs: Need | None = ..., counts_hits: bool = ...
+    *,
+    higher_is_better: bool = ...,
+    whole_run: bool = ...,
+    needs: Need | None = ...,
+    counts_hits: bool = ...,
+    share: bool = ...,
+    meaning: str = ...,
 ) -> Callable[[Function], Function]: ...
 def metric(function: Any = None, /, **traits: Any) -> Any:
     """Register a function of a `Top` under its own name.

@@ -9,19 +9,19 @@ from recgate.metrics.top import Top
 from recgate.values.arrays import Floats, binary, lookup, rows_of, with_values
 
 
-@metric(needs="history")
+@metric(needs="history", meaning="how little known the items are")
 def novelty(top: Top) -> Floats:
     """The list's mean of -log2(the share of history users who had the item, at least one user)."""
     return top.list_mean(-np.log2(np.maximum(top.context.item_users, 1) / top.context.history_users))
 
 
-@metric(needs="history", higher_is_better=False)
+@metric(needs="history", higher_is_better=False, share=True, meaning="how common the items are")
 def popularity(top: Top) -> Floats:
     """The list's mean of the share of history users who had the item."""
     return top.list_mean(top.context.item_users / top.context.history_users)
 
 
-@metric(needs="history")
+@metric(needs="history", share=True)
 def long_tail(top: Top) -> Floats:
     """The share of the list outside the fewest items that make up 80% of the history."""
     counts = top.context.item_users
@@ -31,7 +31,7 @@ def long_tail(top: Top) -> Floats:
     return top.list_mean(in_tail)
 
 
-@metric(needs="categories", higher_is_better=False)
+@metric(needs="categories", higher_is_better=False, share=True)
 def calibration(top: Top) -> Floats:
     """The Jensen-Shannon distance between the category mixes of the history and the list (Steck, 2018)."""
     assert top.context.categories is not None

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import ClassVar
 
-from recgate.database import Connection, connect, one_row, query
+from recgate.database import Connection, connect, one_row, query, view
 from recgate.errors import ModelError
 from recgate.models.recipe import Recipe
 from recgate.reading import Column
@@ -48,7 +48,7 @@ def snapshot(con: Connection, name: str, relation: str, key: str, history: Histo
 
     A snapshot may be written in parts over `SPREAD`; each value of `key` comes from the newest that has it.
     """
-    con.execute(f"create or replace temp view stamped as from {relation}")
+    view(con, "stamped", f"from {relation}")
     con.execute(
         f"""create or replace temp table usable as from ({query("snapshots")})
         where ended < $cutoff and (made_at <= $cutoff or $final) qualify ended > max(ended) over () - $spread""",

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from recgate.ranking.offer import Offer
 from recgate.split import Split
 from recgate.split.past import Past
 from recgate.values.arrays import Floats, Ints, rows_of
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -64,19 +67,20 @@ class Ranker:
 
 def answer(fit: Callable[[], Ranker], split: Split, k: int, *, dated: bool) -> Answer | Failure:
     """A `dated` model must say what it has seen, and that must end before the test."""
+    return attempt(lambda: _answer(fit, split, k, dated))
+
+
+def attempt(work: Callable[[], T]) -> T | Failure:
+    """What a model's `work` gives, or how it failed. A service that is down and a full disk are not its fault."""
     try:
-        return _answer(fit, split, k, dated)
+        return work()
     except (Exception, SystemExit) as error:
         if isinstance(error, ServiceError) or getattr(error, "errno", None) == errno.ENOSPC:
             raise
-        return Failure(explain(error), isinstance(error, Leak))
-
-
-def explain(error: BaseException) -> str:
-    if isinstance(error, RecgateError):
-        return str(error)
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
+        if isinstance(error, RecgateError):
+            return Failure(str(error), isinstance(error, Leak))
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return Failure(f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})")
 
 
 def _answer(fit: Callable[[], Ranker], split: Split, k: int, dated: bool) -> Answer:

@@ -12,7 +12,6 @@ from recgate.models.recipe import Recipe
 from recgate.settings import Amount
 
 DEFAULT_METRICS = ("ndcg", "precision", "recall", "map", "mrr", "hit_rate", "coverage", "novelty", "popularity")
-_SHARES = {*DEFAULT_METRICS, "map_trec", "ndcg_exp", "diversity", "serendipity", "long_tail", "gini"} - {"novelty"}
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ def yardstick(config: Config) -> Yardstick:
     margins: list[tuple[Measure, Amount | None]] = [(primary, config.gate.min_lift)]
     margins += [(m, it) for r, m in zip(config.gate.guardrails, rails, strict=True) for it in (r.max_drop, r.max_rise)]
     for measure, margin in margins:
-        if margin and not margin.relative and margin.size >= 1 and measure.metric.name in _SHARES:
+        if margin and not margin.relative and margin.size >= 1 and measure.metric.share:
             raise ConfigError(f"{measure.name} lies within 0 and 1, so a margin of {margin} says nothing. Add % or pp.")
     measures = [*listed, primary, *rails]
     if config.split.negatives:

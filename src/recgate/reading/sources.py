@@ -8,7 +8,7 @@ import os
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -157,3 +157,9 @@ def file_format(path: Path) -> Literal["parquet", "workbook", "json", "text"]:
 def first_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(4)
+
+
+def short_names(paths: Sequence[str]) -> list[str]:
+    """What to call the model in each file: its stem, or its whole path where stems repeat."""
+    stems = [Path(Path(path).stem if Path(path).suffix.lower() in _UNPACK else path).stem for path in paths]
+    return stems if len(set(stems)) == len(stems) else list(paths)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from recgate import __version__
 from recgate.ab.values import Analysis
 from recgate.checks.findings import Finding
 from recgate.config import Config
@@ -52,5 +52,5 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         optimized=False,  # each template renders once, so compiling is most of the cost
     )
-    templates.globals["version"] = version("recgate")
+    templates.globals["version"] = __version__
     return templates

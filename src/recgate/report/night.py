@@ -17,21 +17,6 @@ from recgate.report.trends import Trends
 if TYPE_CHECKING:
     from recgate.tracking.past import PastNight
 
-MEANINGS = {
-    "ndcg": "the right items, near the top",
-    "precision": "share of the list that was wanted",
-    "recall": "share of wanted items found",
-    "hit_rate": "share of users with a hit",
-    "mrr": "how early the first hit comes",
-    "map": "precision at each hit",
-    "popularity": "how common the items are",
-    "coverage": "share of the catalogue offered",
-    "diversity": "variety within a list",
-    "novelty": "how little known the items are",
-    "gini": "how unequal exposure is",
-    "debiased_dcg": "clicks, corrected for position",
-}
-
 
 class NightPage:
     def __init__(self, night: Night, past: Sequence["PastNight"]) -> None:
@@ -74,7 +59,7 @@ class NightPage:
         rows = []
         for metric in metrics:
             measure = Measure.parse(metric)
-            meaning = "among sampled items only" if measure.sampled else MEANINGS.get(measure.metric.name)
+            meaning = "among sampled items only" if measure.sampled else measure.metric.meaning
             label = Cell(metric, "; ".join(filter(None, (meaning, "lower is better" * (measure.direction < 0)))))
             rows.append([label, *(Cell.of(*_figure(own, metric)) for own in self.scores.values())])
         return Table(title, [Cell("Metric"), *self.columns], rows) if rows else None
@@ -90,7 +75,7 @@ class NightPage:
                     for name, own in self.scores.items()
                 )
                 note = f"{primary}, with its 95% interval." + " The dashed line is the guardrail." * bool(floors)
-                x_title = f"{other}: {MEANINGS[kind]}"
+                x_title = f"{other}: {Measure.parse(other).metric.meaning}"
                 unit: Unit = "share" if kind == "coverage" else "number"
                 yield plot(
                     f"Accuracy against {kind}",

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
-from recgate.database import Connection, arrays, identifier, one_row
+from recgate.database import Connection, arrays, one_row, view
 from recgate.errors import ConfigError, DataError, suggest
 from recgate.metrics import Context, Top, Truth
 from recgate.metrics.measurements import activity
@@ -142,17 +142,12 @@ class Tables:
         return pairs(found["u"], found["i"], (rows, self.size), found.get("value"))
 
     def _attributes(self, of: str, size: int) -> Features:
-        given, names = f"given_{of}s", self.columns[of]
-        values = ", ".join(f"{given}.{identifier(name)}" for name in (f"{of}_id", *names))
-        self.con.execute(
-            f"""create or replace temp table numbered as
-            select distinct {of}s.number as _number, {values}
-            from {given} {join_numbers(self.con, given, f"{of}_id", f"{of}s")} where _number is not null"""
-        )
+        view(self.con, "attributes", f"select distinct * exclude (_file, _row) from given_{of}s")
+        found = features.fetch(self.con, "attributes", of, self.columns[of], size)
         twice = self.con.execute(f"select {of}_id from numbered group by all having count(*) > 1 limit 1")
         for (which,) in twice.fetchall():
             raise DataError(f"The {of}s table has different rows for {of} {which}. Keep one.")
-        return features.fetch(self.con, "numbered", names, size)
+        return found
 
     def _context(self) -> Context:
         catalogue, attributes = np.zeros(self.size, np.bool_), {}

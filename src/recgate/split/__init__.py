@@ -11,13 +11,13 @@ from recgate import impressions
 from recgate.checks.findings import Finding, stop_if_critical
 from recgate.checks.validation import judge
 from recgate.config import Config
-from recgate.database import Connection, one_row, query
+from recgate.database import Connection, bind, one_row, query, view
 from recgate.impressions import Impressions
 from recgate.metrics import Context, Truth
 from recgate.metrics.measurements import activity
 from recgate.ranking.offer import Offer
 from recgate.split import negatives, past, side_tables
-from recgate.split.past import Past, bind, create
+from recgate.split.past import Past, create
 from recgate.split.side_tables import SideTables
 from recgate.split.windows import TICK, Window, shifted
 from recgate.values.arrays import Ints, binary, digest, lookup, pairs, rows_of, widened
@@ -77,7 +77,7 @@ class Split:
 
 def build(con: Connection, config: Config, log: Log, side: SideTables, window: Window) -> Split:
     """Split the warehouse and check the result. It reads `con` until the next split is built."""
-    _divide(con, config, config.split.kind, window)
+    _divide(con, config, f"protocols/{config.split.kind}", window)
     create(con, "table", "test_pairs", "user_fates", "truth")
     end = window.cutoff or min(window.until, shifted(log.last or window.until, TICK)).astimezone(config.zone)
     first_target = one_row(con, "select min(test_start) as time from user_spans semi join truth using (user_key)")
@@ -145,7 +145,7 @@ def whole(con: Connection, config: Config, log: Log, side: SideTables) -> Past:
     listed = ["given_users", *["given_eligible"] * bool(config.eligible)]
     side_tables.add_keys(con, "user", listed)
     con.execute("delete from new_users where sha256(user_id) in (select unnest(?::varchar[]))", [erased_hashes(config)])
-    _divide(con, config, "whole", Window(now, now))
+    _divide(con, config, "split/whole", Window(now, now))
     con.execute(
         """create or replace temp table truth as select 0 as item_key limit 0;
         create or replace temp table user_fates as
@@ -157,7 +157,7 @@ def whole(con: Connection, config: Config, log: Log, side: SideTables) -> Past:
     return replace(found, everyone=replace(found.everyone, final=True))
 
 
-def _divide(con: Connection, config: Config, protocol: str, window: Window) -> None:
+def _divide(con: Connection, config: Config, rows: str, window: Window) -> None:
     exclude = past.excluding(con, config)
     bind(
         con,
@@ -168,7 +168,7 @@ def _divide(con: Connection, config: Config, protocol: str, window: Window) -> N
         exclude_all=exclude is True,
         excluding_events=exclude if isinstance(exclude, list) else [],
     )
-    con.execute(f"create or replace temp view split_rows as {query(f'protocols/{protocol}')}")
+    view(con, "split_rows", query(rows))
     create(con, "view", "history")
     create(con, "table", "user_spans")
 

@@ -61,12 +61,6 @@ class Past:
         return rank(by_count(self.everyone.item_users, len(self.everyone.users)), users, self.offer, k)
 
 
-def bind(con: Connection, **variables: object) -> None:
-    """Set what the SQL files read with `getvariable`; a view takes no other bound parameter."""
-    for name, value in variables.items():
-        con.execute(f"set variable {name} = ?", [value])
-
-
 def create(con: Connection, kind: str, *names: str) -> None:
     for name in names:
         con.execute(f"create or replace temp {kind} {name} as {query(f'split/{name}')}")

@@ -38,15 +38,7 @@ class Attributes:
 
     def fetch(self, con: Connection, size: int) -> Features:
         """As of the cut-off, by the numbers of the `users` or `items` relation."""
-        if not self.columns:
-            return {}
-        table, numbers = f"{self.of}_attributes", f"{self.of}s"
-        con.execute(
-            f"""create or replace temp table numbered as
-            select {numbers}.number as _number, {table}.* from {table}
-            {join_numbers(con, table, f"{self.of}_id", numbers)} where _number is not null"""
-        )
-        return features.fetch(con, "numbered", list(self.columns), size)
+        return features.fetch(con, f"{self.of}_attributes", self.of, self.columns, size) if self.columns else {}
 
     def unmatched(self, found: Features, numbers: Ints) -> list[str]:
         """A note on those of these users or items that the table says nothing of; an error if that is all."""

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from mlflow import MlflowClient
@@ -20,6 +20,9 @@ from requests import RequestException
 
 from recgate.embedded.migrations import ensure_current
 from recgate.errors import ConfigError, ServiceError
+
+if TYPE_CHECKING:
+    from recgate.config import Config
 
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
@@ -138,3 +141,10 @@ class Store:
             runs += page
             if limit or not (token := page.token):
                 return runs
+
+
+@contextmanager
+def opened(config: "Config") -> Iterator[Store]:
+    """A project's experiment, with MLflow's failures in the block put in plain words."""
+    with answering():
+        yield Store(config.name, config.state)

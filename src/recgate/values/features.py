@@ -1,7 +1,7 @@
 """Attributes of users or items, and their sparse encoding."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from scipy.sparse import csr_array, hstack
 
 from recgate.database import Connection, identifier
 from recgate.values.arrays import Floats, Ints, pairs
+from recgate.values.ids import join_numbers
 
 MISSING = "(missing)"
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
@@ -70,19 +71,24 @@ def encode(features: Features) -> csr_array:
     return hstack(parts, format="csr")
 
 
-def fetch(con: Connection, relation: str, names: list[str], size: int) -> Features:
-    """The text columns `names` of a relation whose `_number` column is unique and below `size`."""
+def fetch(con: Connection, relation: str, of: str, names: Sequence[str], size: int) -> Features:
+    """The text columns `names` of a relation with one row a user or item, by the numbers of `users` or `items`."""
+    con.execute(
+        f"""create or replace temp table numbered as
+        select {of}s.number as _number, {relation}.* from {relation}
+        {join_numbers(con, relation, f"{of}_id", f"{of}s")} where _number is not null"""
+    )
     features = {}
     for name in names:
         column = identifier(name)
         con.execute(
             f"""create or replace temp table labels as
             select label, (row_number() over (order by label) - 1)::int as code
-            from (select distinct {column} as label from {relation} where {column} is not null)"""
+            from (select distinct {column} as label from numbered where {column} is not null)"""
         )
         labels = [label for (label,) in con.execute("select label from labels order by code").fetchall()]
         found = con.execute(
-            f"select r._number as number, l.code from {relation} as r join labels as l on r.{column} = l.label"
+            f"select r._number as number, l.code from numbered as r join labels as l on r.{column} = l.label"
         ).fetchnumpy()
         codes = np.full(size, len(labels), np.int32)
         codes[found["number"]] = found["code"]

@@ -9,7 +9,7 @@ from recgate.checks.findings import Finding, ValidationFailed
 from recgate.checks.validation import judge
 from recgate.config import Config
 from recgate.config.data import Logs
-from recgate.database import Connection, literal, one_row, query
+from recgate.database import Connection, bind, literal, one_row, query
 from recgate.errors import ConfigError
 from recgate.reading import Column, File, MissingColumn, stage
 from recgate.reading.cells import Kind
@@ -38,8 +38,7 @@ def read_batch(con: Connection, config: Config, logs: Logs, only: list[File], as
     except MissingColumn as error:
         raise ValidationFailed([Finding("missing_column", "critical", False, str(error))]) from None
     horizon = max(as_of, datetime.now(UTC)) + CLOCK_SKEW
-    for name, value in {"timed": timed, "by_value": by_value, "horizon": horizon}.items():
-        con.execute(f"set variable {name} = ?", [value])
+    bind(con, timed=timed, by_value=by_value, horizon=horizon)
 
     where = expression(logs.where or "true", "logs.where")
     visible = ", ".join(f"{name}::varchar as {name}" if "_id" in name else name for name in present)
