@@ -79,8 +79,7 @@ def fit_rank_measure(
     """Until the night is complete, its lists are kept for the run that follows a crash."""
     k = longest(yardstick.measures, len(on.evaluated))
     work = partial(answers.answer, fit, on, k, dated=isinstance(recipe, External) and config.split.kind != "fixed")
-    code = [(file.name, file.stat().st_mtime_ns) for file in sorted(config.folder.glob("*.py"))]
-    key = digest(__version__, config.split.kind, config.timezone, on.digest, recipe.identity(), code, k)
+    key = digest(__version__, config.split.kind, config.timezone, on.digest, recipe.identity(), k)
     found = work() if recipe.reads_files else answers.resumed(config.state / "cache" / key, work)
     return found if isinstance(found, Failure) else scores.score(found, on, yardstick)
 

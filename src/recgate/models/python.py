@@ -8,7 +8,7 @@ from pydantic import Field, PrivateAttr
 
 from recgate.errors import ModelError
 from recgate.models.recipe import Recipe
-from recgate.plugins import load_object, source_of
+from recgate.plugins import Code, code_of, load_object
 from recgate.ranking import check_vectors
 from recgate.ranking.forms import Model, Recommender, Scorer, Vectors
 from recgate.values.arrays import Floats, Ints
@@ -24,14 +24,14 @@ class Python(Recipe):
     """module:Class"""
     params: dict[str, Any] = {}
     """Keyword arguments of the class."""
-    _pinned: str | None = PrivateAttr(None)
+    _pinned: Code | None = PrivateAttr(None)
 
-    def code(self) -> str:
-        return self._pinned or source_of(self.reference, self.folder)
+    def code(self) -> Code:
+        return self._pinned or code_of(self.reference, self.folder)
 
-    def with_code(self, code: str) -> Self:
+    def with_code(self, code: Code) -> Self:
         pinned = self.model_copy()
-        pinned._pinned = code or None
+        pinned._pinned = code if code.text else None
         return pinned
 
     def fit(self, history: History) -> Model:

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from typing import ClassVar, Self
 
+from recgate.plugins import Code
 from recgate.ranking.forms import Model
 from recgate.settings import Section
 from recgate.values.history import History
@@ -24,14 +25,14 @@ class Recipe(Section):
     def fit(self, history: History) -> Model:
         """Raises `ModelError`, with advice, where it can tell why it cannot."""
 
-    def code(self) -> str:
+    def code(self) -> Code:
         """The user's own source code that belongs to this recipe."""
-        return ""
+        return Code()
 
-    def with_code(self, code: str) -> Self:
+    def with_code(self, code: Code) -> Self:
         """This recipe, running `code` in place of what its file holds today."""
         return self
 
     def identity(self) -> str:
         """Equal for two recipes that are the same model, however fresh their snapshots."""
-        return self.model_dump_json(exclude={"trained_until"}, by_alias=True) + self.code()
+        return self.model_dump_json(exclude={"trained_until"}, by_alias=True) + str(self.code())

@@ -11,7 +11,6 @@ from mlflow.entities import Dataset, DatasetInput, InputTag
 
 from recgate.checks.findings import Finding
 from recgate.night.result import Night, Occasion
-from recgate.output.documents import to_json
 from recgate.tracking import ab, ledger, record, registry
 from recgate.tracking.store import Store
 from recgate.values.arrays import digest
@@ -62,8 +61,7 @@ def _log_model(store: Store, night: Night, name: str, parent: str, shared: dict[
         unset = {"columns", "encoding"} - recipe.model_fields_set
         store.log(run_id, numbers, recipe.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=unset))
         _log_data(store, run_id, night)
-        stored = {"recipe": recipe.model_dump(mode="json", by_alias=True), "code": recipe.code()}
-        store.client.log_text(run_id, to_json(stored), "recipe.json")
+        registry.save_recipe(store, run_id, recipe)
         if name in evaluation.scores:
             store.client.log_artifact(run_id, record.write_users(evaluation, name, folder))
     return run_id

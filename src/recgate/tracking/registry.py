@@ -10,6 +10,8 @@ from mlflow.exceptions import MlflowException
 
 from recgate.models import kinds
 from recgate.models.recipe import Recipe
+from recgate.output.documents import to_json
+from recgate.plugins import Code
 from recgate.tracking.store import Store
 
 
@@ -59,11 +61,18 @@ def point(store: Store, alias: str, target: Version | None) -> None:
         store.client.delete_registered_model_alias(store.name, alias)
 
 
+def save_recipe(store: Store, run_id: str, recipe: Recipe) -> None:
+    code = recipe.code()
+    stored = {"recipe": recipe.model_dump(mode="json", by_alias=True), "code": code.text, "imports": code.imports}
+    store.client.log_text(run_id, to_json(stored), "recipe.json")
+
+
 def recipe(store: Store, run_id: str) -> Recipe:
     """The recipe of a candidate's run, with its code as it was that night."""
     stored = json.loads(store.text(run_id, "recipe.json"))
     found = kinds()[stored["recipe"]["kind"]].model_validate(stored["recipe"], context={"folder": store.state.parent})
-    return found.with_code(stored["code"])
+    imports = stored.get("imports", found.code().imports)  # version 0.1 kept none
+    return found.with_code(Code(stored["code"], imports))
 
 
 def registered(store: Store, inputs: str) -> Version | None:
