@@ -16,7 +16,7 @@ from recgate.flows.nightly import nightly
 def keep_running(config: Config, file: Path, cron: str, address: str) -> None:
     """One run at a time, since each holds the project."""
     flows: list[Any] = [nightly] * bool(config.logs and config.models) + [analysis] * bool(
-        config.ab and (config.ab.data or config.ab.summary)
+        config.ab and config.ab.source
     )
     if not flows:
         raise ConfigError(f"{file}: there is nothing to schedule. Add logs and models, or ab.data.")

@@ -17,6 +17,13 @@ case
     else regexp_replace(tidy(cell), '^(-?\d+)\.0$', '\1')
 end;
 
+-- An id that has been a float: in a spreadsheet's notation, or too long for one to hold.
+create or replace temp macro is_rounded(cell) as
+(contains(cell, '.') or contains(cell, '+')) and (
+    regexp_full_match(cell, '\d([.,]\d+)?[eE]\+\d\d|\d\.\d{3,}[eE]\d\d')
+    or (strlen(cell) > 17 and suffix(cell, '.0') and try_cast(cell as double) >= 9007199254740992)
+);
+
 create or replace temp macro finite(number) as
 case when isfinite(number) then number end;
 

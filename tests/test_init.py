@@ -81,3 +81,20 @@ def test_public_logs(log, rows, exclude_seen, public_data, capsys):
     assert main(["init", str(public_data / log), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["rows"] == rows
     assert load().split.exclude_seen is exclude_seen
+
+
+def test_what_was_only_shown_and_ids_that_mean_nothing_are_left_out(capsys):
+    rows = [
+        "1,a,2024-01-01,Impression",
+        "1,b,2024-01-02,click",
+        "NULL,b,2024-01-02,click",
+        "2,b,2024-01-03,order_failed",
+    ]
+    config = init("\n".join(["user,item,date,action", *rows]))
+    assert config.logs.where == "user_id <> 'NULL' and lower(event) not in ('impression', 'order_failed')"
+    assert "1 events" in capsys.readouterr().out
+
+
+def test_order_numbers_and_signup_dates_are_not_taken_for_the_logs_columns():
+    config = init("order_id,signup_date,who,what,order_date\n1,2020-01-01,x,y,2024-01-01\n")
+    assert config.logs.columns == {"user_id": "who", "item_id": "what", "timestamp": "order_date"}

@@ -11,6 +11,7 @@ from scipy import stats
 
 import recgate
 from recgate.cli import main
+from recgate.errors import ConfigError, DataError
 
 RNG = np.random.default_rng(0)
 TRUTH = pd.DataFrame({"user_id": np.arange(300), "item_id": RNG.integers(0, 12, 300)})
@@ -69,3 +70,62 @@ main("score --truth truth.csv --recs a.csv".split()); print(*sys.modules)"""
     words = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "ndcg@10" in words
     assert not {"prefect", "mlflow", "great_expectations", "numba", "jax", "pandas"} & set(words)
+
+
+def test_a_truth_of_labels_is_not_taken_for_all_relevant():
+    labelled = A.assign(label=A.score > 0.8).drop(columns="score")
+    with pytest.raises(DataError, match=r"the truth frame, row \d+: label is 0.*Rename label to relevance"):
+        recgate.evaluate(labelled, A, "ndcg@5")
+    assert recgate.evaluate(labelled[labelled.label], A, "hit_rate@1").metrics == {"hit_rate@1": 1}
+    with pytest.raises(ConfigError, match="relevance column"):
+        recgate.evaluate(TRUTH.assign(rating=4), A, "rmse")
+
+
+def test_ids_that_are_spelled_differently_do_not_pass_for_misses():
+    with pytest.raises(DataError, match="spell 12 items differently"):
+        recgate.evaluate(
+            TRUTH.assign(item_id=TRUTH.item_id.add(1).map("{:04}".format)), A.assign(item_id=A.item_id + 1), "ndcg"
+        )
+    with pytest.raises(DataError, match="holds lists"):
+        recgate.evaluate(TRUTH.groupby("user_id", as_index=False).agg(list), A, "ndcg")
+    assert "such as 0 and i0" in repr(recgate.evaluate(TRUTH.assign(item_id="i0"), A, "ndcg"))
+
+
+def test_ranks_that_run_against_the_scores_are_refused():
+    scores = A.groupby("user_id").score
+    with pytest.raises(DataError, match="lowest score"):
+        recgate.evaluate(TRUTH, A.assign(rank=scores.rank()), "ndcg")
+    ranked = A.assign(rank=scores.rank(ascending=False))
+    assert recgate.evaluate(TRUTH, ranked, "ndcg").metrics == recgate.evaluate(TRUTH, A, "ndcg").metrics
+
+
+def test_a_title_is_no_feature():
+    items = pd.DataFrame({"item_id": range(90), "title": [f"Film {n}" for n in range(90)], "genre": [*"abc"] * 30})
+    found = [
+        recgate.evaluate(TRUTH, A, "diversity@5,calibration@5", TRUTH, own)
+        for own in (items, items.drop(columns="title"))
+    ]
+    assert found[0].metrics == found[1].metrics
+
+
+def test_identical_short_lists_are_not_personal():
+    assert recgate.evaluate(TRUTH, A[A.item_id < 5], "personalization@10").metrics == {"personalization@10": 0}
+
+
+def test_frames_as_pandas_leaves_them():
+    recs = A.assign(score=np.zeros(len(A), int).astype(object), band=pd.cut(A.score, 3)).set_index("user_id")
+    recs = pd.concat([recs, TRUTH.assign(item_id=99, score=-1).set_index("user_id")])
+    recs.iloc[-2, recs.columns.get_loc("score")] = 0.4
+    found = recgate.compare(TRUTH.assign(item_id=99), {64: recs}, "hit_rate@1", seed=np.int64(3))
+    assert found.models["64"].metrics == {"hit_rate@1": 1 / 300}
+
+
+def test_two_lambdas_are_not_taken_for_one():
+    with pytest.raises(ConfigError, match="Two metrics"):
+        recgate.evaluate(TRUTH, A, [lambda top: top.hits[:, 0], lambda top: top.hits[:, 1]])
+
+
+def test_the_per_user_table_overwrites_no_input(files):
+    A.to_parquet("a.parquet")
+    assert main(["score", "--truth", "truth.csv", "--recs", "a.parquet", "--per-user", "./a.parquet"]) == 2
+    assert pd.read_parquet("a.parquet").equals(A)

@@ -3,7 +3,7 @@ with users as (
     select distinct user_id::varchar as user_id from audience where user_id is not null
 ),
 buckets as (
-    select user_id, ('0x' || sha256($salt || ':' || user_id)[:8])::bigint as bucket from users
+    select user_id, ('0x' || sha256($salt || ':' || user_id)[:8])::bigint as bucket from users where not is_erased(user_id)
 ),
 ranges as (
     select unnest($arms) as arm, unnest($starts) as first_bucket, unnest($ends) as end_bucket

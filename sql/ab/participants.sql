@@ -30,7 +30,7 @@ combined as (
     from everything
     left join labels using (label)
     group by user_id
-    having count(everything.sum_rows) > 0 or count(assigned_at) > 0
+    having (count(everything.sum_rows) > 0 or count(assigned_at) > 0) and not is_erased(user_id)
 )
 
 select combined.* exclude (label_code), lower(label) as arm, label as spelling

@@ -1,11 +1,11 @@
 -- One row a row read tonight. A `fault_<check>` column holds the offending value of a row that fails the check.
--- `batch_wanted` and the macros `is_erased` and `grade` come from the configuration.
+-- `batch_wanted` and the macros `among_erased` and `grade` come from the configuration.
 create or replace temp view batch as
 with graded as (
     select
         * replace (_user_id as user_id, _item_id as item_id, _event as event),
         grade(_event, value) as relevance,
-        is_erased(_user_id) as erased
+        among_erased(_user_id) as erased
     from batch_wanted
 ),
 

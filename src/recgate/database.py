@@ -23,7 +23,8 @@ def connect(path: Path | None = None, timezone: str = "UTC", memory: str | None 
     if path is None:  # or it would spill users' rows into the working directory
         settings["temp_directory"] = f"{gettempdir()}/recgate-{uuid4().hex}"
     con = duckdb.connect(path or ":memory:", config=settings)
-    con.execute("set enable_progress_bar = false")
+    # A pandas column of objects would take the type of a sample, and 1.4 among integers would become 1.
+    con.execute("set enable_progress_bar = false; set pandas_analyze_sample = 1000000000")
     # The system caches files already, and NumPy needs the memory that a finished query has freed.
     con.execute("set enable_external_file_cache = false; set allocator_bulk_deallocation_flush_threshold = '32MB'")
     con.execute("set timezone = ?", [timezone])

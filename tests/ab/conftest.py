@@ -4,7 +4,7 @@ import pytest
 
 from recgate.ab.decision import decide
 from recgate.ab.outcomes import collect
-from recgate.ab.values import Trial
+from recgate.ab.values import Scope, Trial
 from recgate.config import Config
 
 
@@ -31,7 +31,7 @@ def analysed(project):
         ab = config.ab
         plan = ab.planned_users, ab.planned_days, ab.min_days
         trial = Trial(ab.control or "control", ab.weights, {}, ab.holdout, *plan)
-        return decide(ab, trial, collect(config, ab, trial, assigned=ab.assignments), last)
+        return decide(ab, trial, collect(config, ab, Scope(trial, assigned=ab.assignments)), last)
 
     return run
 

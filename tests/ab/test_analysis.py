@@ -152,7 +152,7 @@ def test_a_covariate_summed_over_rows_that_the_arm_caused_is_not_used(analysed):
     fees = rng.gamma(2, 5, (2, len(users)))
     rows = {"user_id": users, "arm": np.where(users % 2, "a", "control"), "fees": fees[0], "fees_before": fees[1]}
     found = analysed(rows, metrics=FEES)
-    assert found.profile.unused_covariates == 1
+    assert found.profile.unbalanced_covariates == 1
     assert found.arms["a"].metrics["fees"].diff == approx(10, abs=2)
 
 

@@ -95,3 +95,7 @@ def test_bad_input_is_named(change, message):
 def test_k_is_a_whole_number_from_one(k):
     with pytest.raises(ConfigError, match="whole number"):
         top_k_accuracy(LABELS, SCORES, CLASSES, k)
+
+
+def test_a_series_scores_the_class_that_it_is_named_after():
+    assert top_k_accuracy(["ham", "spam"], pd.Series([0.9, 0.2], name="ham"), ["ham", "spam"], k=1) == 1

@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -80,7 +81,7 @@ def test_a_weighted_comparison_has_the_sandwich_standard_error(topk):
         ({"a": "n,y,p,q\n1,p,1,0\n", "b": "n,y,p,q\n2,p,1,0\n"}, ["--id", "n"], "of sample 1"),
         ({"a": "n,y,p,q\n1,p,1,0\n", "b": "n,y,p,q\n2,p,1,0\n"}, ["--weight", "n"], "of sample 1"),
         ({"a": "n,y,p,q\n1,p,1,0\n1,q,1,0\n"}, ["--id", "n"], "'1' is repeated"),
-        ({"a": "n,y,p,q\n0,p,.9,.1\n1,p,.9,.1\n2,p,.9,.1\n"}, [], "'n' holds ids"),
+        ({"a": "n,y,p,q\n0,p,.9,.1\n1,p,.9,.1\n2,p,.9,.1\n"}, [], "'n' holds no class's scores"),
         ({"a": CASE + "other,1,0,0\n"}, [], "'other' has no column"),
         ({"a": CASE + "bug,1,,0\n"}, [], "bug"),
         ({"a": CASE + "bug,1,high,0\n"}, [], "bug"),
@@ -109,3 +110,26 @@ def test_the_table_is_printed_without_loading_a_framework():
     assert "200 samples, 5 classes; ties go to the later column" in output
     assert f"{hits(BOTH[1], 2).mean():.4f}" in output
     assert not {"mlflow", "prefect", "great_expectations"} & set(output.split())
+
+
+@pytest.mark.parametrize(
+    "extra", [[0, 2, 1, 2], [0.8, 0.6, 0.7, 0.6], [1, 0, 1, 0]], ids=["fold", "confidence", "correct"]
+)
+def test_another_column_is_not_taken_for_a_class(topk, extra):
+    text = pd.read_csv(io.StringIO(CASE)).assign(other=extra).to_csv(index=False)
+    assert "'other' holds no class's scores" in topk("--label", "y", "-k", "2", status=3, a=text)["error"]
+
+
+def test_a_class_that_never_occurs_is_a_class(topk):
+    text = pd.read_csv(io.StringIO(CASE)).assign(rare=0.0).to_csv(index=False)
+    assert topk("--label", "y", "-k", "2", a=text)["classes"] == 4
+
+
+def test_the_order_of_columns_does_not_tell_two_files_apart(topk):
+    rows = pd.DataFrame({"y": [*"aaab"], "a": 0.5, "b": 0.5, "c": 0})
+    found = topk("--label", "y", "-k", "1", one=rows.to_csv(index=False), two=rows.iloc[:, ::-1].to_csv(index=False))
+    assert found["models"]["two"]["versus_first"]["accuracy@1"]["diff"] == 0
+
+
+def test_labels_that_became_floats_match_their_columns(topk):
+    assert topk("--label", "y", "-k", "1", a="y,0,1\n0.0,.9,.1\n1.0,.2,.8\n")["metrics"] == {"accuracy@1": 1}

@@ -129,3 +129,11 @@ def test_the_command_prints_the_estimates_or_why_there_are_none(tmp_path, capsys
     assert main(["ope", f"--log={tmp_path}/log.csv", f"--policy={tmp_path}/policy.csv"]) == 0
     output = capsys.readouterr().out
     assert shown in output and ("0.3333" in output) == (columns == 4)
+
+
+def test_what_limits_an_estimate_is_said():
+    log = pd.DataFrame({"item_id": "a", "position": 1, "click": [1, 1, 1], "propensity": [1, 1, None]})
+    notes = " ".join(policy_value(log, pd.DataFrame({"item_id": ["a"], "position": 1, "probability": 1})).notes)
+    assert all(
+        words in notes for words in ("without a click", "no user_id", "1 impressions have no propensity", "2 clicks")
+    )

@@ -11,6 +11,7 @@ from statsmodels.api import families
 
 from recgate.config import Config
 from recgate.database import connect
+from recgate.errors import DataError
 from recgate.impressions import Impressions, load
 from recgate.impressions.log import Log
 from recgate.inference import paired
@@ -158,3 +159,17 @@ def test_an_empty_slot_earns_nothing_and_other_users_are_left_out():
     for rate in (found.ips, found.snips, found.dr):
         assert rate.value == pytest.approx(0.5 * 0.5 * 0.75, abs=0.015)
     assert "never shown" in shown.value(users, np.full((10_000, 1), 5)).reason
+
+
+def test_shuffled_lists_of_different_lengths_do_not_bend_the_curve(loaded):
+    random = np.random.default_rng(0)
+    long = show(random, np.full((20_000, 5), 0.3), shuffled(random, 20_000), randomized=1)
+    short = show(random, np.full((20_000, 5), 0.9), shuffled(random, 20_000)[:, :2], randomized=1, timestamp=BEFORE)
+    assert_recovered(loaded(pd.concat([long, short]), 20_000).attention, "randomized")
+
+
+def test_a_stray_position_0_does_not_shift_the_log(loaded):
+    random = np.random.default_rng(0)
+    rows = show(random, random.random((500, 5)), shuffled(random, 500))
+    with pytest.raises(DataError, match="row 2501: position is 0"):
+        loaded(pd.concat([rows, rows.head(1).assign(position=0)]), 500)

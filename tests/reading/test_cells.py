@@ -1,3 +1,4 @@
+import io
 import unicodedata
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -5,6 +6,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from recgate.errors import ConfigError, DataError
@@ -136,3 +138,53 @@ def test_frames_are_checked_too(rows):
         rows(pa.table({"x": [1, None]}), [Column("x", "id")])
     with pytest.raises(ConfigError, match="no table"):
         rows(3, NUMBER)
+
+
+def workbook(*sheets):
+    with pd.ExcelWriter(file := io.BytesIO(), "openpyxl") as book:
+        for number, sheet in enumerate(sheets):
+            pd.DataFrame(sheet).to_excel(book, sheet_name=f"s{number}", index=False)
+    return {"t.xlsx": file.getvalue()}
+
+
+def test_sparks_times_are_instants(con, table, rows):
+    pq.write_table(pa.table({"x": [MOMENT]}), file := io.BytesIO(), flavor="spark")
+    con.execute("set timezone = 'Asia/Ho_Chi_Minh'")
+    assert rows(table({"t.parquet": file.getvalue()}), TIME) == [(MOMENT,)]
+
+
+def test_a_format_that_ends_in_z_is_in_utc(con, table, rows):
+    con.execute("set timezone = 'Asia/Ho_Chi_Minh'")
+    assert rows(table(column("13.01.2024 15:04:05Z"), time_format="%d.%m.%Y %H:%M:%SZ"), TIME) == [(MOMENT,)]
+
+
+@pytest.mark.parametrize("slip", ["%d/%M/%Y", "%Y-%m-%d %H:%m", "dd/mm/yyyy"])
+def test_a_slip_in_the_time_format_is_refused(table, slip):
+    with pytest.raises(ValueError, match="%m is the month"):
+        table(column("x"), time_format=slip)
+
+
+def test_dates_that_a_spreadsheet_half_converted_are_refused(table, rows):
+    with pytest.raises(DataError, match="swapped day and month"):
+        rows(table(workbook({"n": 1, "x": [datetime(2024, 12, 3), "13/03/2024"]})), TIME)
+
+
+def test_a_table_that_goes_on_in_another_sheet_is_not_cut_short(table, rows):
+    with pytest.raises(DataError, match="Set sheet"):
+        rows(
+            table(workbook({"a": [1], "b": 2, "c": 3}, {"a": [1], "b": 2})), [Column(n, "id", n != "c") for n in "abc"]
+        )
+
+
+@pytest.mark.parametrize("kind", ["workbook", "json"])
+def test_typed_numbers_ignore_the_decimal_mark_and_gain_no_point(table, rows, kind):
+    cells = {"x": [1.125, 2.0], "event": [4.0, 1.0]}
+    files = workbook(cells) if kind == "workbook" else {"t.json": pd.DataFrame(cells).to_json(orient="records")}
+    assert rows(table(files, decimal=","), [*NUMBER, Column("event", "text")]) == [(1.125, "4"), (2, "1")]
+
+
+@pytest.mark.parametrize("text", ["9704123456789012.0", "1.23457E11", "1.23457E+11"])
+def test_an_id_that_has_been_a_long_float_is_refused_in_any_source(table, rows, text):
+    for source in (table(column(text)), pa.table({"x": [text]})):
+        with pytest.raises(DataError, match="lost digits"):
+            rows(source, [Column("x", "id")])

@@ -68,7 +68,7 @@ def test_a_zip_of_one_file_is_read(tmp_path, rows):
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table])
 def test_frames_are_read(make, rows):
     frame = make({c.name: [row[place] for row in EXPECTED] for place, c in enumerate(LOG)})
-    assert rows(frame, LOG, "*") == [(*row, "the frame", n) for n, row in enumerate(EXPECTED, 1)]
+    assert rows(frame, LOG, "*") == [(*row, "the found frame", n) for n, row in enumerate(EXPECTED, 1)]
 
 
 def test_a_workbook_is_read_from_the_sheet_with_the_columns(tmp_path, rows):

@@ -80,7 +80,6 @@ def test_a_log_with_no_row_left_is_critical(project):
     "where",
     [
         "amount > 0",
-        "value > 0",
         "_row > 2",
         "user_id",
         "user_id > 0",
@@ -106,4 +105,15 @@ def test_a_parquet_file_damaged_inside_is_a_data_error(project):
     content = file.read_bytes()
     file.write_bytes(content[:4] + bytes(200) + content[204:])
     with pytest.raises(DataError, match="Cannot read"):
+        project.ingest()
+
+
+def test_a_file_without_a_column_that_where_uses_does_not_lose_its_rows(project):
+    project.logs |= {"where": "value > 0 and user_id not in (select bot::varchar from 'bots.csv')"}
+    (project.folder / "bots.csv").write_text("bot\n2\n")
+    project.write("a", "1,a,2025-01-01,,5", "2,a,2025-01-01,,5")
+    assert project.ingest().rows == 1
+    project.write("b", "1,b,2025-01-02,,5", header="user_id,item_id,timestamp,event,amount")
+    project.write("c", "1,c,2025-01-03,,5")
+    with pytest.raises(ValidationFailed, match=r"b\.csv has no column 'value'"):
         project.ingest()

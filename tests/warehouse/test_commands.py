@@ -52,3 +52,11 @@ def test_an_erased_user_is_gone_from_every_byte_and_stays_out(project, capsys):
     assert not traces()
     (project.config.state / "warehouse.duckdb").unlink()
     assert project.ingest().dropped == {"erased": 3}
+
+
+def test_an_id_is_erased_as_the_log_spells_it(project, capsys):
+    project.write("a", "17850.0,a,2025-01-01,,", "2.0,a,2025-01-01,,")
+    project.ingest()
+    assert main(["erase", "17850.0", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out) == {"erased": {"17850.0": 1}}
+    assert project.ingest().dropped == {"erased": 1}

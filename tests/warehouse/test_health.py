@@ -73,7 +73,7 @@ def test_own_checks_judge_the_whole_log(project):
     warnings = project.warnings()
     assert warnings.keys() == {"small", "mean", "unknown"}
     assert "50% of the rows" in warnings["small"].message
-    assert [example.split(",")[0] for example in warnings["small"].examples] == ["user_id 2", "user_id 3"]
+    assert [example.split(",")[0] for example in warnings["small"].examples] == ["item_id a", "item_id b"]
     assert "avg(value) is 4; expected at most 3.5" in warnings["mean"].message
 
 
@@ -83,3 +83,14 @@ def test_bad_sql_in_an_own_check_is_a_configuration_error(project, check):
     project.write("a", "1,a,2025-05-30,buy,1")
     with pytest.raises(ConfigError, match=r"checks\.mine"):
         project.ingest()
+
+
+def test_an_id_that_means_nothing_stops_the_run_once_it_dwarfs_the_others(project):
+    rows = [f"{n},{item},2025-01-01,," for n in range(200) for item in (f"i{n % 20}", "NULL")]
+    project.write("a", *rows[:20])
+    assert project.warnings()["placeholder_ids"].examples == ("item_id <> 'NULL'",)
+    project.write("a", *rows)
+    with pytest.raises(ValidationFailed, match="placeholder_ids"):
+        project.ingest()
+    project.settings = {"checks": {"placeholder_ids": {"max": 1}}}
+    assert project.ingest().rows == 400

@@ -1,3 +1,4 @@
+import os
 import pickle
 import random
 import shutil
@@ -11,7 +12,7 @@ import pytest
 
 from recgate.checks.findings import ValidationFailed
 from recgate.errors import DataError
-from recgate.warehouse import health, mirror
+from recgate.warehouse import erase, health, mirror
 
 A, B, C = "007,a,2025-01-01 10:00,click,1", "7,b,2025-01-02 10:00,buy,2", "8,a,2025-01-03 10:00,buy,3"
 
@@ -171,3 +172,30 @@ def test_online_retail_has_its_published_counts(project, public_data):
     project.logs |= {"where": "user_id is not null and value > 0"}
     log = project.ingest()
     assert (log.rows_read, log.rows) == (541_909, 266_518 + 131_406)
+
+
+def test_a_file_that_shrinks_is_reported_and_one_that_is_renamed_is_not(project):
+    file = project.write("a", A, B, C)
+    project.ingest()
+    file.rename(file.with_stem("b"))
+    assert not {"late_rows", "vanished_files"} & project.warnings().keys()
+    project.write("b", C)
+    assert project.warnings()["vanished_files"].examples == ("logs/b.csv",)
+
+
+@pytest.mark.parametrize("change", ["erase", "where"])
+def test_a_rebuild_does_not_hide_a_vanished_file(project, change):
+    gone = project.write("a", A)
+    project.write("b", B, C)
+    project.ingest()
+    gone.unlink()
+    erase(project.config, ["nobody"]) if change == "erase" else project.logs.update(where="user_id <> 'nobody'")
+    assert project.warnings()["vanished_files"].examples == ("logs/a.csv",)
+
+
+def test_a_rewrite_that_keeps_size_and_time_is_read(project):
+    before = project.write("a", "1,a,2025-01-01,,").stat()
+    project.ingest()
+    os.utime(project.write("a", "1,b,2025-01-01,,"), ns=(before.st_atime_ns, before.st_mtime_ns))
+    project.ingest()
+    assert project.events() == [("1", "b")]

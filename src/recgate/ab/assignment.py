@@ -1,18 +1,22 @@
 """Users to arms, by a salted hash that a serving system can reproduce."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
-from recgate.ab.participants import without
 from recgate.ab.values import HOLDOUT, Move, Trial
 from recgate.config import Config
-from recgate.database import Connection, connect, literal, query, within_means
+from recgate.config.data import Logs
+from recgate.database import Connection, connect, literal, query, view, within_means
 from recgate.errors import ConfigError
 from recgate.reading import Column, Source, Table, read
+from recgate.reading.sources import refuse_overwriting
+from recgate.warehouse.batch import read_batch
+from recgate.warehouse.erasure import declare_erased
 
 BUCKETS = 2**32
 FORMATS = {".parquet": "parquet", ".csv": "csv"}
@@ -42,20 +46,34 @@ def roster(config: Config, trial: Trial) -> Path:
     return config.state / "ab" / f"{trial.id}.parquet"
 
 
-def write(config: Config, trial: Trial, move: Move | None, users: Source | None, path: Path) -> Assignment:
-    """Write `user_id, arm` for `users`, or else the config's users or log, and add them to the roster."""
+def audience(config: Config, users: Source | None, path: Path) -> Source:
+    """Whom to assign, once it is clear that they can be written to `path`: `users`, the config's, or the log's."""
     source = next((table for table in (users, config.users, config.logs) if table is not None), None)
     if source is None:
         raise ConfigError("There is nobody to assign. Give --users FILE, or add users or logs to the config.")
-    if isinstance(source, Table):
-        source = without(source, source.columns.keys() - {"user_id"})
     if path.suffix not in FORMATS:
         raise ConfigError(f"{path}: the assignments are written as {' or '.join(FORMATS)}. Name it so.")
+    refuse_overwriting(path, [source])
+    return source
+
+
+def write(config: Config, trial: Trial, move: Move | None, source: Source, path: Path) -> Assignment:
+    """Write `user_id, arm` for an `audience`, and add them to the roster."""
     spans, kept = ranges(trial, move), roster(config, trial)
     starts, ends = zip(*spans.values(), strict=True)
     kept.parent.mkdir(parents=True, exist_ok=True)
-    with within_means(), connect(memory=config.memory) as con, FileLock(kept.with_suffix(".lock")):
-        read(con, "audience", source, [Column("user_id", "id", nullable=True)])
+    with (
+        within_means(),
+        connect(timezone=config.timezone, memory=config.memory) as con,
+        FileLock(kept.with_suffix(".lock")),
+    ):
+        if isinstance(source, Logs) and source.where:
+            read_batch(con, config, source, None, datetime.now(config.zone))
+            view(con, "audience", "from batch where kept")
+        else:
+            ids = source.mapping_only({"user_id"}) if isinstance(source, Table) else source
+            read(con, "audience", ids, [Column("user_id", "id", nullable=True)])
+        declare_erased(con, config)
         bound = {"salt": trial.salt, "arms": list(spans), "starts": starts, "ends": ends}
         con.execute(f"create temp table assignment as {query('ab/assignment')}", bound)
         everyone = f"select *, {int(bool(move))} as after_rollout from assignment"

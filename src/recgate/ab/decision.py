@@ -38,9 +38,10 @@ _SHOWN = {Outcome.HOLDS: "Shown", Outcome.BROKEN: "Refuted", Outcome.OPEN: "Not 
 def decide(ab: AB, trial: Trial, outcomes: Outcomes, last: Ledger | None = None) -> Analysis:
     """Judge every arm against the control. `last` is the ledger of the previous valid look, if any."""
     shares = _shares(trial, outcomes)
+    _check_margins(ab, outcomes.arms.get(trial.control))
     users, days = sum(group.users for group in outcomes.arms.values()), outcomes.days()
-    ledger = _next_ledger(last, outcomes.arms, trial.planned_users or users)
-    ended = _at_planned_end(ab, trial, users, days, ledger.looks) or ledger.closed_on is not None
+    ledger = _next_ledger(last, outcomes.arms, trial.planned_users or users, ab.rules)
+    ended = _at_planned_end(ab, trial, users, days - outcomes.unfinished, ledger.looks) or ledger.closed_on is not None
     sequential = ab.sequential is True or (ab.sequential == "harm" and not ended)
 
     def look(users: int, number: int) -> Look:
@@ -88,6 +89,7 @@ def decide(ab: AB, trial: Trial, outcomes: Outcomes, last: Ledger | None = None)
         profile=outcomes.profile,
         ledger=ledger,
         trial=trial,
+        relaxed=tuple(rule for rule in ledger.rules if rule not in ab.rules),
     )
 
 
@@ -112,7 +114,7 @@ def _horizon(trial: Trial) -> int:
     return 365 if trial.control == HOLDOUT else DAYS
 
 
-def _next_ledger(last: Ledger | None, groups: Groups, tuned_for: int) -> Ledger:
+def _next_ledger(last: Ledger | None, groups: Groups, tuned_for: int, rules: tuple[str, ...]) -> Ledger:
     numbers = [
         f"{arm} {group.users} {moments.value:.7g}"
         for arm, group in sorted(groups.items())
@@ -120,18 +122,33 @@ def _next_ledger(last: Ledger | None, groups: Groups, tuned_for: int) -> Ledger:
     ]
     fingerprint = hashlib.sha256(" ".join(numbers).encode()).hexdigest()[:16]
     if last is None:
-        return Ledger(1, fingerprint, tuned_for)
-    return replace(last, looks=last.looks + (fingerprint != last.fingerprint), fingerprint=fingerprint)
+        return Ledger(1, fingerprint, tuned_for, rules=rules)
+    looks = last.looks + (fingerprint != last.fingerprint)
+    return replace(last, looks=looks, fingerprint=fingerprint, rules=last.rules or rules)
 
 
 def _at_planned_end(ab: AB, trial: Trial, users: int, days: int, looks: int) -> bool:
-    if trial.planned_days and days:
-        return days >= trial.planned_days
-    if ab.sequential is not True:
-        return users >= (trial.planned_users or 0)
-    # Everyone may have been assigned on the first day, so the planned users alone end no dated test.
-    waited = days >= DAYS if days else looks >= (trial.planned_days or 0)
-    return trial.planned_users is not None and users >= trial.planned_users and waited
+    """Undated rows have run for as many days as the test is old, or has had looks."""
+    elapsed = days or max(looks, trial.age)
+    if trial.planned_days and (days or not trial.planned_users):
+        return elapsed >= trial.planned_days
+    if not trial.planned_users:
+        return ab.sequential is False or (ab.sequential == "harm" and elapsed >= DAYS)
+    # Everyone may have been assigned on the first day, so where time can be told, the users alone end nothing.
+    if ab.sequential is True:
+        length = trial.planned_days or DAYS * bool(days or trial.assigned)
+    else:
+        length = (trial.planned_days or 0) * trial.assigned
+    return users >= trial.planned_users and elapsed >= length
+
+
+def _check_margins(ab: AB, control: Group | None) -> None:
+    for limit in ab.guardrails if control else ():
+        for _, margin in limit.sides:
+            if margin.size >= 1 and not margin.relative and control and control.metrics[limit.metric].is_share:
+                raise ConfigError(
+                    f"{limit.metric} lies within 0 and 1, so a margin of {margin} says nothing. Add % or pp."
+                )
 
 
 def _faults(outcomes: Outcomes, shares: dict[str, float], srm_p: float) -> Iterator[str]:
@@ -139,6 +156,12 @@ def _faults(outcomes: Outcomes, shares: dict[str, float], srm_p: float) -> Itera
     for arm in sorted(counts.keys() - shares.keys())[:5]:
         advice = "Correct the data, or list it in ab.weights (then `recgate ab start --new`, if started)."
         yield f"{counts[arm]:,} users are in {arm!r}, which is no planned arm. {advice}"
+    if outcomes.silent:
+        advice = "Check that it is served and logged, and that the ids are spelled as in the assignments."
+        yield f"No user of {' or '.join(outcomes.silent)} has any outcome. {advice}"
+    if 2 * (strangers := outcomes.profile.unassigned) > sum(counts.values()) - outcomes.profile.inactive > 0:
+        advice = "Check that the ids are spelled alike (007 is not 7), or assign them too."
+        yield f"Most users with outcomes, {strangers:,}, are not among the assignments. {advice}"
     if len(shares) < 2:
         yield "The data has no arm but the control. Check that every arm is served and logged."
     if srm_p < SRM_ALPHA:
@@ -171,10 +194,10 @@ def _verdict(
     if min(arm.users for arm in arms.values()) < ab.min_users:
         return "continue", None, f"An arm with fewer than {ab.min_users} users is not judged."
     if ended:
-        advice = "" if days or ab.sequential is not True else " If totals still grow, date the rows."
-        return "stop", None, f"The planned end is reached, and no arm is shown to pass.{advice}"
+        return "stop", None, "The planned end is reached, and no arm is shown to pass."
     if ab.sequential is not True:
-        return "continue", None, "Nothing ships before the one final look, at the planned end."
+        advice = "" if days else " Undated rows cannot show that it has come: date them if it has."
+        return "continue", None, f"Nothing ships before the one final look, at the planned end.{advice}"
     return "continue", None, "No arm is shown to pass yet."
 
 

@@ -49,6 +49,12 @@ class Moments:
         return math.inf if math.isnan(variance) or self.users < 2 else max(variance, 0)
 
     @property
+    def is_share(self) -> bool:
+        """Whether it varies no more than a quantity within 0 and 1 can."""
+        value, users = self.value, max(self.users, 2)
+        return 0 < value < 1 and self.variance() <= 1.001 * value * (1 - value) * users / (users - 1)
+
+    @property
     def one_event(self) -> float:
         """What one more event would add to the value, if the numerator may be a count of rare events."""
         mean, denominator = self.means[:2]

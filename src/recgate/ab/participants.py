@@ -1,39 +1,32 @@
 """The test's tables as one relation, `participants`: a row a user, from one aggregation of the outcomes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
-from recgate.ab.values import HOLDOUT, Move, Stage, Trial
+from recgate.ab.values import HOLDOUT, Scope
+from recgate.ab.window import Window, choose
 from recgate.config import Config
 from recgate.config.ab import AB
 from recgate.database import Connection, identifier, literal, one_row, query, view
-from recgate.reading import Column, Table, read
+from recgate.reading import Column, Table, files, read
+from recgate.warehouse.erasure import declare_erased
 
 _TIMES = ("date", "timestamp")
-_DAY = timedelta(days=1)
 _USER = Column("user_id", "id")
 
 
 @dataclass(frozen=True)
-class Participants:
-    """What the relation holds."""
+class _Side:
+    """The assignments or the users: their columns, and SQL for the covariates and slices among those."""
 
-    stage: Stage
-    span: tuple[date, date] | None
-    days_with_rows: int
-    on_rows: list[str]
-    """The covariates and slices that came with the outcomes, not with the assignments or the users."""
+    present: list[str]
+    traits: str
 
 
 def column(way: str, name: str) -> str:
     """Where `participants` has the sum, min or max of a user's column."""
     return f"{way}_{name.encode().hex()}"
-
-
-def until(day: date | None, moment: str = "moment") -> str:
-    """SQL that is true through the end of `day`."""
-    return f"{moment} < timestamptz '{day + _DAY}'" if day else "true"
 
 
 def times(table: Table) -> list[Column]:
@@ -45,81 +38,84 @@ def moment(present: Sequence[str]) -> str:
     return next((identifier(name) for name in _TIMES if name in present), "null::timestamptz")
 
 
-def without(table: Table, names: Collection[str]) -> Table:
-    """`table` less the mapping of columns not asked for, which the reader would take for typos."""
-    return table.model_copy(update={"columns": {k: v for k, v in table.columns.items() if k not in names}})
-
-
-def gather(
-    con: Connection, config: Config, ab: AB, data: Table, trial: Trial, move: Move | None, assigned: Table | None
-) -> Participants:
-    """Read the tables. A covariate or slice is sought in the assignments, the users, then the data."""
-    covariates = [metric.covariate for metric in ab.metrics.values() if metric.covariate]
-    wanted = {name: Column(name, "text", False, True) for name in slices(config, ab)}
-    wanted |= {name: Column(name, "number", False, True) for name in covariates}
-    traits = set(wanted)
-
-    def side_table(name: str, table: Table, own: list[Column]) -> tuple[list[str], str]:
-        present = read(con, name, table, [_USER, *own, *wanted.values()])
-        found = [wanted.pop(name).name for name in present if name in wanted]
-        return present, "".join(f", {identifier(name)} as {column('min', name)}" for name in found)
-
-    late = Column("after_rollout", "number", False, True)
-    listed = side_table("assigned", assigned, [Column("arm", "text"), late, *times(assigned)]) if assigned else None
-    dated = [Column("valid_from", "time", False, True)]
-    known = None
-    if config.users and wanted:
-        others = config.users.columns.keys() - {"user_id", "valid_from", *wanted}
-        known = side_table("known", without(config.users, others), dated)
-    values = dict.fromkeys(name for metric in ab.metrics.values() for name in metric.columns)
-    needed = {name: Column(name, trait.kind, nullable=True) for name, trait in wanted.items()}
-    needed |= {name: Column(name, "number", nullable=True) for name in values}
-    arm = Column("arm", "text", required=not assigned, nullable=True)
-    present = read(
-        con, "outcome_rows", without(data, traits - needed.keys()), [_USER, arm, *times(data), *needed.values()]
-    )
-    view(con, "outcome_rows_dated", f"select *, {moment(present)} as moment from outcome_rows")
-
-    winner = _window(con, ab, trial, move)
-    first, last, days_with_rows = one_row(con, query("ab/span")).values()
-    sums = {column("sum", name): identifier(name) for name in values}
-    for name in wanted:
-        ways = ("sum", "min", "max") if name in covariates else ("min",)
-        sums |= {column(way, name): identifier(name) for way in ways}
-    parts = "".join(f", {sql} as {name}" for name, sql in sums.items())
-    parts += ", moment as min_time, moment as max_time"
-    view(con, "outcome_columns", f"select user_id, arm{parts} from outcome_window")
-
-    user = "select user_id::varchar as user_id"
-    assignments = users = "select null::varchar as user_id, null::timestamptz as assigned_at where false"
-    if listed:
-        label = f"if(lower(arm) = '{HOLDOUT}', arm, {literal(winner)})" if winner else "arm"
-        assignments = f"""{user}, {label} as label, coalesce({moment(listed[0])}, '-infinity') as assigned_at
-            {listed[1]} from assigned where {bool(winner)} or after_rollout is distinct from 1"""
-    if known:
-        start = f"timestamptz '{first}'" if first else "now()"
-        users = f"""{user}{known[1]} from known where coalesce(valid_from <= {start}, true)
-            qualify row_number() over (partition by known.user_id order by valid_from desc) = 1"""
-    view(con, "assigned_columns", assignments)
-    view(con, "user_columns", users)
-    con.execute(query("ab/totals"))
-    con.execute(query("ab/participants"))
-    span = (first, last) if first else None
-    return Participants("holdout" if winner else "test", span, days_with_rows, list(wanted))
-
-
 def slices(config: Config, ab: AB) -> list[str]:
     return [name for name in config.slices if name != "activity"] if ab.slices is None else ab.slices
 
 
-def _window(con: Connection, ab: AB, trial: Trial, move: Move | None) -> str | None:
-    """Make `outcome_window` the rows that count. If they are those after a rollout, return its winner."""
-    since, end, winner = ab.since, move.read_until if move else None, None
-    if move and move.kind == "rollout" and trial.holdout:
-        arms = {"winner": move.arm.lower(), "holdout": HOLDOUT}
-        none_retired, ended, last = one_row(con, query("ab/after_rollout"), **arms, read_until=end).values()
-        if (last > ended) if last and ended else none_retired:
-            since, end, winner = ended + _DAY if last and ended else since, None, move.arm
-    within = until(end) + (f" and moment >= timestamptz '{since}'" if since else "")
-    view(con, "outcome_window", f"from outcome_rows_dated where moment is null or {within}")
-    return winner
+def gather(con: Connection, config: Config, ab: AB, scope: Scope) -> tuple[Window, list[str]]:
+    """A covariate or slice is sought in the assignments, the users, then the data; those of the last are returned."""
+    assert ab.data
+    wanted = {name: Column(name, "text", False, True) for name in slices(config, ab)}
+    wanted |= {name: Column(name, "number", False, True) for name in ab.covariates}
+    traits = set(wanted)
+
+    def side_table(name: str, table: Table, own: list[Column]) -> _Side:
+        present = read(con, name, table, [_USER, *own, *wanted.values()])
+        found = [wanted.pop(name).name for name in present if name in wanted]
+        return _Side(present, "".join(f", {identifier(name)} as {column('min', name)}" for name in found))
+
+    listed = known = None
+    if scope.assigned:
+        own = [Column("arm", "text"), Column("after_rollout", "number", False, True), *times(scope.assigned)]
+        listed = side_table("assigned", scope.assigned, own)
+    if config.users and wanted:
+        users = config.users.mapping_only({"user_id", "valid_from", *wanted})
+        known = side_table("known", users, [Column("valid_from", "time", False, True)])
+    needed = {name: Column(name, trait.kind, nullable=True) for name, trait in wanted.items()}
+    needed |= {name: Column(name, "number", nullable=True) for name in ab.columns}
+    data = ab.data.mapping_only(ab.data.columns.keys() - (traits - needed.keys()))
+    arm = Column("arm", "text", required=not (scope.assigned or scope.planning), nullable=True)
+    present = read(con, "outcome_rows", data, [_USER, arm, *times(data), *needed.values()])
+    values = ", ".join(map(identifier, ["user_id", *ab.columns]))
+    digest = f"(hash({values}) >> 32)::bigint" if len(files(data)) > 1 else "0"
+    rows = (
+        f"select * replace ({literal(scope.trial.control)} as arm)"
+        if scope.planning and "arm" not in present
+        else "select *"
+    )
+    view(con, "dated_outcomes", f"{rows}, {moment(present)} as _moment, {digest} as _digest from outcome_rows")
+
+    window = _narrow(con, scope, ab.since, moment(listed.present) if listed else None)
+    sums = {column("sum", name): name for name in ab.columns}
+    for name in wanted:
+        sums |= {column(way, name): name for way in (("sum", "min", "max") if name in ab.covariates else ("min",))}
+    parts = "".join(f", {identifier(name)} as {alias}" for alias, name in sums.items())
+    view(con, "outcome_columns", f"select user_id, arm{parts}, _moment as min_time, _moment as max_time from outcomes")
+    _people(con, listed, known, window, scope.move.arm if scope.move and window.stage == "holdout" else None)
+    declare_erased(con, config)
+    con.execute(query("ab/totals"))
+    con.execute(query("ab/participants"))
+    return window, list(wanted)
+
+
+def _narrow(con: Connection, scope: Scope, since: date | None, assigned_at: str | None) -> Window:
+    """Make `outcomes` the rows that count. What a user did before being assigned is no outcome."""
+    first = one_row(con, f"select min({assigned_at})::date as day from assigned")["day"] if assigned_at else None
+    window = choose(con, scope, max(filter(None, (since, first)), default=None))
+    rows = f"from dated_outcomes where {window.condition}"
+    if first:
+        con.execute(
+            f"""create temp table entries as
+            select user_id::varchar as _user, min({assigned_at}) as _at, date_trunc('day', _at) as _day
+            from assigned group by _user"""
+        )
+        rows = f"""select rows.* from ({rows}) as rows left join entries on user_id::varchar = _user
+            where coalesce(_moment >= _at or _moment = _day, true)"""
+    view(con, "outcomes", rows)
+    return window
+
+
+def _people(con: Connection, listed: _Side | None, known: _Side | None, window: Window, winner: str | None) -> None:
+    """Make `assigned_columns`, and `user_columns` as of the first day."""
+    user = "select user_id::varchar as user_id"
+    assignments = users = "select null::varchar as user_id, null::timestamptz as assigned_at where false"
+    if listed:
+        label = f"if(lower(arm) = '{HOLDOUT}', arm, {literal(winner)})" if winner else "arm"
+        assignments = f"""{user}, {label} as label, coalesce({moment(listed.present)}, '-infinity') as assigned_at
+            {listed.traits} from assigned where {bool(winner)} or after_rollout is distinct from 1"""
+    if known:
+        start = f"timestamptz '{window.span[0]}'" if window.span else "now()"
+        users = f"""{user}{known.traits} from known where coalesce(valid_from <= {start}, true)
+            qualify row_number() over (partition by known.user_id order by valid_from desc) = 1"""
+    view(con, "assigned_columns", assignments)
+    view(con, "user_columns", users)

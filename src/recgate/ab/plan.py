@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recgate.ab.looks import DAYS, Look
 from recgate.ab.moments import NOBODY
 from recgate.ab.outcomes import collect
-from recgate.ab.values import Groups, Trial
+from recgate.ab.values import Groups, Scope, Trial
 from recgate.config import Config
 from recgate.config.ab import AB
 from recgate.errors import ConfigError, DataError
 from recgate.inference import critical
+from recgate.reading import Table
 from recgate.settings import Amount
 
 
@@ -30,6 +31,8 @@ class Plan:
     at_hand: int | None
     detectable: Amount | None
     too_few: bool
+    active_only: bool = False
+    """Today's values come from users who have outcomes, so only such users count towards the plan."""
 
     def __str__(self) -> str:
         lines = []
@@ -47,6 +50,8 @@ class Plan:
         if self.too_few:
             short = [f"that {rule} ({n:,.0f})" for rule, n in self.needs.items() if n > (self.at_hand or 0)]
             lines.append(f"Too few users: {self.at_hand:,} cannot be expected to show {', or '.join(short)}.")
+        if self.active_only:
+            lines.append("These are users with a row in ab.data. To count inactive ones too, set ab.assignments.")
         return "\n".join(lines)
 
 
@@ -72,12 +77,18 @@ def plan_for(config: Config, arms: Sequence[str] = ()) -> Plan | None:
         return None
 
 
-def plan(config: Config, lift: Amount | None = None, users: int | None = None, arms: Sequence[str] = ()) -> Plan:
+def plan(
+    config: Config,
+    lift: Amount | None = None,
+    users: int | None = None,
+    arms: Sequence[str] = (),
+    assigned: Table | None = None,
+) -> Plan:
     """The users that `lift` needs, and the lift that `users` can detect; both default to the config's."""
     ab = config.ab
     if ab is None or not ab.metrics:
         raise ConfigError("A plan needs ab.metrics. Add the primary metric.")
-    baselines, seen = _baselines(config, ab)
+    baselines, seen = _baselines(config, ab, assigned or ab.assignments)
     arriving = ab.daily_users and ab.daily_users * (ab.planned_days or DAYS)
     lift = lift or ab.lift
     users = users or ab.planned_users or arriving or sum(arm.users for arm in seen.values()) or None
@@ -94,7 +105,7 @@ def plan(config: Config, lift: Amount | None = None, users: int | None = None, a
     # More days mean more looks, which need more users, who take more days.
     while (found := _sized(ab, weights, baselines, lift, users, days)).days and found.days > days:
         days = found.days
-    return found
+    return replace(found, active_only=bool(seen and ab.data and not (assigned or ab.assignments)))
 
 
 def _sized(
@@ -118,7 +129,7 @@ def _sized(
         return scale**2 * base.variance / shares[control] + base.variance_after(change) / smallest
 
     def needed(variance: float, gap: float) -> float:
-        return max(reach**2 * variance / gap**2, ab.min_users / min(shares.values())) if gap else math.inf
+        return max(reach**2 * variance / gap**2, ab.min_users / min(shares.values())) if gap**2 else math.inf
 
     goal, direction, needs = baselines[ab.goal], ab.metrics[ab.goal].direction, {}
     if lift:
@@ -143,7 +154,7 @@ def _sized(
     return Plan(ab.goal, ab.power, lift, total, by_arm, needs, length, users, detectable, too_few)
 
 
-def _baselines(config: Config, ab: AB) -> tuple[dict[str, _Baseline], Groups]:
+def _baselines(config: Config, ab: AB, assigned: Table | None) -> tuple[dict[str, _Baseline], Groups]:
     """Each rule's metric as the config states it, or else as the data has it; and the arms in that data."""
     found, unknown = {}, []
     for name in dict.fromkeys([ab.goal, *(limit.metric for limit in ab.guardrails)]):
@@ -158,8 +169,7 @@ def _baselines(config: Config, ab: AB) -> tuple[dict[str, _Baseline], Groups]:
         return found, {}
     advice = f"Give {', '.join(unknown)} a rate, or a baseline and an sd, or point ab.data at earlier outcomes."
     try:
-        bare = ab.model_copy(update={"sequential": False})  # spares the intervals over time
-        arms = collect(config, bare, Trial(ab.control or "control"), assigned=ab.assignments).arms
+        arms = collect(config, ab, Scope(Trial(ab.control or "control"), assigned=assigned, planning=True)).arms
     except (ConfigError, DataError) as error:
         raise ConfigError(f"The plan needs today's values. {advice} ({error})") from None
     group = arms.get(ab.control or "control") or max(arms.values(), key=lambda arm: arm.users, default=None)

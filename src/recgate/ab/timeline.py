@@ -6,8 +6,8 @@ from datetime import date, timedelta
 import numpy as np
 
 from recgate.ab.moments import Moments
-from recgate.ab.participants import until
 from recgate.ab.values import Group, Groups, Outcomes
+from recgate.ab.window import until
 from recgate.config.ab import AB
 from recgate.database import Connection, identifier
 
@@ -35,12 +35,12 @@ def earlier(
         {"arms": list(names)},
     )
     users = con.execute("select place, entered, x from numbered order by number").fetchnumpy()
-    columns = [f"coalesce(outcome_window.{identifier(name)}, 0)::double" for name in ab.metrics[ab.goal].columns]
+    columns = [f"coalesce(outcomes.{identifier(name)}, 0)::double" for name in ab.metrics[ab.goal].columns]
     count = len(users["x"])
     totals = np.zeros((len(columns), (len(days) + 1) * count))
     rows = con.sql(
-        f"""select ({period("moment")})::bigint * {count} + numbered.number, {", ".join(columns)}
-        from outcome_window join numbered on user_id = numbered.own_id"""
+        f"""select ({period("_moment")})::bigint * {count} + numbered.number, {", ".join(columns)}
+        from outcomes join numbered on user_id = numbered.own_id"""
     )
     for batch in rows.to_arrow_reader(1 << 17):
         cells, *values = map(np.from_dlpack, batch.columns)

@@ -8,6 +8,7 @@ from typing import Literal
 from recgate.ab.moments import Moments
 from recgate.checks.findings import Finding
 from recgate.inference import Interval, Outcome
+from recgate.reading import File, Table
 
 HOLDOUT = "holdout"
 Verdict = Literal["ship", "continue", "stop", "invalid"]
@@ -32,6 +33,18 @@ class Trial:
     """Its MLflow run."""
     assigned: bool = False
     """Whether `ab assign` has given out its arms."""
+    age: int = 0
+    """Whole days since it was started or first read."""
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """What the outcomes held before a test was served, and so is no part of it."""
+
+    files: list[File]
+    until: date | None
+    since: date | None
+    """`ab.since` as it was then. Another value overrules all this."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,19 @@ class Move:
     reason: str | None = None
     read_until: date | None = None
     """The last day of outcomes that the test had."""
+    newest: str | None = None
+    """The newest test then. If that is not `trial`, this move ended it."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Whose outcomes are read. Users of `assigned` who have no rows count as zeros."""
+
+    trial: Trial
+    move: Move | None = None
+    assigned: Table | None = None
+    planning: bool = False
+    """Only today's values are wanted, so the rows need no arm."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +97,8 @@ class Profile:
     inactive: int = 0
     unassigned: int = 0
     empty_days: int = 0
+    uneven_days: int = 0
+    empty_columns: tuple[str, ...] = ()
     missing_variances: int = 0
     unused_covariates: int = 0
     unbalanced_covariates: int = 0
@@ -85,6 +113,10 @@ class Outcomes:
     span: tuple[date, date] | None = None
     settled: bool = False
     stage: Stage = "test"
+    unfinished: bool = False
+    """The last day is still being written."""
+    silent: tuple[str, ...] = ()
+    """Arms that have users, but not one row."""
     slices: dict[tuple[str, str], Groups] = field(default_factory=dict)
     earlier: dict[date, Groups] = field(default_factory=dict)
     """The primary metric as it stood at the end of some earlier days."""
@@ -164,6 +196,8 @@ class Ledger:
     closed_on: str | None = None
     """The fingerprint at the one final look of a test that has one, which chose `closed_for`."""
     closed_for: str | None = None
+    rules: tuple[str, ...] = ()
+    """As they were at the first look."""
 
 
 @dataclass(frozen=True)
@@ -189,6 +223,8 @@ class Analysis:
     profile: Profile
     ledger: Ledger
     trial: Trial
+    relaxed: tuple[str, ...] = ()
+    """The rules of the first look that have since been changed or removed."""
     findings: tuple[Finding, ...] = ()
     mlflow_run_id: str | None = None
     report: Path | None = None

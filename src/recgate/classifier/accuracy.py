@@ -87,8 +87,10 @@ def top_k_accuracy(
     return TopKAccuracy.of(rank(labels, scores, classes, sample_weight), k)
 
 
-def rank(labels: ArrayLike, scores: Any, classes: ArrayLike | None, weights: ArrayLike | None) -> Ranked:
-    """Check the arguments of `top_k_accuracy`, and rank every label."""
+def rank(
+    labels: ArrayLike, scores: Any, classes: ArrayLike | None, weights: ArrayLike | None, *, named: bool = False
+) -> Ranked:
+    """Check the arguments of `top_k_accuracy`, and rank every label. `named` classes are a table's columns."""
     matrix, names = _bind(scores, classes)
     places = _places(_one_each(labels, "labels", len(matrix)), names)
     if weights is not None:
@@ -100,6 +102,8 @@ def rank(labels: ArrayLike, scores: Any, classes: ArrayLike | None, weights: Arr
         where = f"sample {row + 1:,} for class {names[column - matrix.shape[1]]!r}"
         raise DataError(f"The score of {where} is {matrix[row, column]}. Give finite scores.")
     if matrix.shape[1] > 1:
+        if _titles(scores) or named:
+            _refuse_strangers(matrix, names, places)
         return Ranked(names, places, _ahead(matrix, places), weights, "ties go to the later column")
     threshold = 0.5 if matrix.min() >= 0 and matrix.max() <= 1 else 0
     wrong = (matrix[:, 0] > threshold) != places
@@ -122,9 +126,35 @@ def _ahead(scores: NDArray[Any], labels: NDArray[np.intp]) -> NDArray[np.int32]:
     return ahead
 
 
+def _titles(scores: Any) -> list[Any]:
+    """A frame's column names, or the name of a series."""
+    series = [scores.name] if isinstance(getattr(scores, "name", None), str) else []
+    return list(getattr(scores, "column_names", getattr(scores, "columns", series)))
+
+
+def _refuse_strangers(scores: NDArray[Any], names: list[Any], labels: NDArray[np.intp]) -> None:
+    """Stop at a column that is never the label and plainly holds something else than scores."""
+    unused, sample = np.flatnonzero(np.bincount(labels, minlength=len(names)) == 0), scores[:1000].astype(np.float64)
+    totals, fractions = sample.sum(axis=1), (sample % 1).any()
+
+    def shares(sums: NDArray[Any]) -> bool:
+        return bool(np.abs(sums - 1).max() < 0.01)
+
+    for column in () if shares(totals) or len(sample) < 3 else unused:
+        own = sample[:, column]
+        counts = fractions and not (own % 1).any() and own.min() >= 0 and own.max() > max(own.min(), 1)
+        beside = own.max() > 0.5 and (shares(totals - own) or shares(totals - sample[:, unused].sum(axis=1)))
+        if counts or beside:
+            raise DataError(
+                f"The column {names[column]!r} holds no class's scores. Remove it, or name it with --id or --weight."
+            )
+
+
 def _bind(scores: Any, classes: ArrayLike | None) -> tuple[NDArray[Any], list[Any]]:
     """The scores as a matrix with a column for each class in order, or one for the second of two."""
-    own = list(getattr(scores, "column_names", getattr(scores, "columns", ())))
+    own = _titles(scores)
+    if own == list(range(len(own))) and classes is not None and set(map(str, np.ravel(classes))) != set(map(str, own)):
+        own = []  # pandas' numbers for columns without names
     matrix = _numbers(scores, "scores")
     matrix = matrix[:, None] if matrix.ndim == 1 else matrix
     if matrix.ndim != 2 or not matrix.size:
@@ -155,10 +185,17 @@ def _places(values: NDArray[Any], names: list[Any], what: str = "label") -> NDAr
             return np.asarray(places)
     listed = values.tolist()
     for value in dict.fromkeys(listed):
-        if value not in known and str(value) not in known:
+        text = (
+            str(value)
+            if str(value) in known
+            else str(int(value))
+            if isinstance(value, float) and value.is_integer()
+            else str(value)
+        )
+        if value not in known and text not in known:
             problem = f"The {what} {value!r} has no column of scores."
             raise DataError(f"{problem} {suggest(str(value), map(str, names))}")
-        known.setdefault(value, known.get(str(value), 0))
+        known.setdefault(value, known.get(text, 0))
     return np.fromiter(map(known.__getitem__, listed), np.intp, len(listed))
 
 

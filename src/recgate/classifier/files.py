@@ -55,7 +55,8 @@ def measure(
     roles = [name for name in (label, key, weight) if name]
     if len(set(names)) < len(paths) or len(set(roles)) < len(roles):
         raise ConfigError("A file or a column is named twice. Name each once.")
-    files = [_load(path, label, key, weight) for path in paths]
+    first = _load(paths[0], label, key, weight)
+    files = [first, *(_load(path, label, key, weight, first.ranked.classes) for path in paths[1:])]
     for path, file in zip(paths[1:], files[1:], strict=True):
         _same_samples(files[0], file, f"{paths[0]} and {path}")
     models = [file.ranked for file in files]
@@ -92,36 +93,38 @@ def _linear(model: Ranked, k: int) -> Floats:
     return np.asarray(share + weights / weights.mean() * (hits[counted] - share))
 
 
-def _load(path: str, label: str, key: str | None, weight: str | None) -> _Samples:
+def _load(path: str, label: str, key: str | None, weight: str | None, order: Sequence[str] = ()) -> _Samples:
+    """The classes take the `order` of another file, if it has the same ones, so that both break ties alike."""
     roles = [Column(label, "text")]
     roles += ([Column(key, "id")] if key else []) + ([Column(weight, "number")] if weight else [])
     with connect() as con:
         classes = [c for c in read(con, "scores", path, roles, rest="number") if c not in (label, key, weight)]
+        classes = list(order) if set(order) == set(classes) else classes
         wanted = [f"coalesce({identifier(title)}, 'nan')" for title in classes]
         wanted += [identifier(label), identifier(weight) if weight else "1"]
         wanted += [f"{identifier(key)}::varchar" if key else "1"]
         found = con.execute(f"select {', '.join(wanted)} from scores order by _file, _row").fetchnumpy()
     *columns, labels, weights, ids = map(np.asarray, found.values())
     scores = np.array(columns).T
+    spellings = {text.lower(): title for title in classes for text in (title, f"{title}.0")}  # 3.0 is 3, true is True
+    spelled = {text: text if text in classes else spellings.get(text.lower(), text) for text in set(labels)}
+    if any(text != title for text, title in spelled.items()):
+        labels = np.array([spelled[text] for text in labels], object)
     try:
-        ranked = rank(labels, scores, _classes(classes, scores, set(labels)), weights if weight else None)
+        ranked = rank(labels, scores, _classes(classes, set(labels)), weights if weight else None, named=True)
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
     if not key:
         return _Samples(np.arange(len(labels)) + 1, labels, ranked)
-    distinct, order, counts = np.unique(ids, return_index=True, return_counts=True)
+    distinct, rows, counts = np.unique(ids, return_index=True, return_counts=True)
     if counts.max() > 1:
         raise DataError(f"{path}: {key} {distinct[counts.argmax()]!r} is repeated. Give each sample once.")
-    ranked = replace(ranked, labels=ranked.labels[order], ahead=ranked.ahead[order])
-    return _Samples(distinct, labels[order], replace(ranked, weights=weights[order] if weight else None))
+    ranked = replace(ranked, labels=ranked.labels[rows], ahead=ranked.ahead[rows])
+    return _Samples(distinct, labels[rows], replace(ranked, weights=weights[rows] if weight else None))
 
 
-def _classes(titles: list[str], scores: Floats, labels: set[str]) -> list[str]:
+def _classes(titles: list[str], labels: set[str]) -> list[str]:
     """The score columns' titles; before a lone one, the other label."""
-    for title, values in zip(titles, scores.T, strict=True):
-        numbered = title not in labels and (values % 1 == 0).all() and len(set(values)) == len(values) > 2
-        if numbered and (scores % 1).any():
-            raise DataError(f"The column {title!r} holds ids, not scores. Remove it, or name it with --id.")
     if len(titles) != 1:
         return titles
     if len(labels) != 2 or titles[0] not in labels:

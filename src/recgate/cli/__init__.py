@@ -59,10 +59,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         import_module(f"{__name__}.{module}").register(commands)
     options = parser.parse_args(arguments)
 
+    from recgate.database import within_means
     from recgate.output.documents import to_json
 
     try:
-        with redirect_stdout(sys.stderr if options.json else sys.stdout):
+        with redirect_stdout(sys.stderr if options.json else sys.stdout), within_means():
             reply: Reply = options.handler(options)
     except KeyboardInterrupt:
         return 130

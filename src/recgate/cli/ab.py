@@ -40,7 +40,14 @@ def plan(options: Namespace) -> Reply:
         lift = Amount.parse(options.lift) if options.lift else None
     except ValueError as error:
         raise ConfigError(f"--lift: {error}") from None
-    found = plan(load(options.config, needs=("ab",)), lift, options.users)
+    config, assigned = load(options.config, needs=("ab",)), None
+    if any(config.state.glob("ab/*.parquet")):  # MLflow is slow to load, and needed only after an assignment
+        from recgate.release import trials
+        from recgate.tracking.store import opened
+
+        with opened(config) as store:
+            assigned = trials.assigned(config, trials.current(store)[0])
+    found = plan(config, lift, options.users, assigned=assigned)
     return Reply(found, lambda: say(str(found)))
 
 
@@ -96,17 +103,17 @@ def analyze(options: Namespace) -> Reply:
 def rollout(options: Namespace) -> Reply:
     """Make the test's winner the champion, keeping the holdout on the old one."""
     from recgate.config import load
-    from recgate.release import trials
+    from recgate.release import rollout as moves
 
-    return _moved(trials.rollout(load(options.config), options.arm, options.reason))
+    return _moved(moves.rollout(load(options.config), options.arm, options.reason))
 
 
 def rollback(options: Namespace) -> Reply:
     """Undo the latest rollout."""
     from recgate.config import load
-    from recgate.release import trials
+    from recgate.release import rollout as moves
 
-    return _moved(trials.rollback(load(options.config), options.reason))
+    return _moved(moves.rollback(load(options.config), options.reason))
 
 
 def _moved(move: "Move") -> Reply:

@@ -38,7 +38,7 @@ def _walk_through(folder: Path, customers: int, ready: Callable[[], str]) -> Rep
     from recgate.flows.nightly import nightly
     from recgate.night import summary
     from recgate.output.terminal import progress, say
-    from recgate.release import trials
+    from recgate.release.rollout import rollout
 
     with progress(f"Write a synthetic bank of {customers:,} customers to {folder}"):
         people = bank.write(folder, customers)
@@ -54,7 +54,7 @@ def _walk_through(folder: Path, customers: int, ready: Callable[[], str]) -> Rep
         result = analysis(file)
         say()
         show_analysis(result)
-        move = trials.rollout(config) if result.verdict == "ship" else None
+        move = rollout(config) if result.verdict == "ship" else None
     ending = f"{move.arm} is rolled out as the champion" if move else "The rules stay the champion"
     text = f"\n{ending}. {folder} is a project to copy and edit: there, try `recgate history` or `recgate ui`."
     return Reply(

@@ -36,7 +36,9 @@ def init(options: Namespace) -> Reply:
     try:
         logs = Logs(path=options.log if options.log[1:] else options.log[0], columns=columns, **settings)
     except ValidationError as error:
-        raise ConfigError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+        first = error.errors()[0]
+        option = "".join(f"--{part}: ".replace("_", "-") for part in first["loc"][:1])
+        raise ConfigError(option + first["msg"].removeprefix("Value error, ")) from None
     found = study(logs)
     with config.open("x", encoding="utf-8") as file:
         file.write(config_text(found, Path.cwd().name))
@@ -55,4 +57,6 @@ def _show(found: "Starter") -> None:
     say(f"\n{found.rows:,} events of {found.users:,} users and {found.items:,} items, {span}.")
     if found.logs.where:
         say(f"{found.rows_read - found.rows:,} more rows are left out by where: {found.logs.where}")
+    if isinstance(grades := found.logs.relevance, dict):
+        say(f"Events are worth: {', '.join(f'{event} {grade:g}' for event, grade in grades.items())}.")
     say("Wrote recgate.yaml. Check its columns and timezone, then: recgate run")

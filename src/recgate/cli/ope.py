@@ -27,6 +27,8 @@ def ope(options: Namespace) -> Reply:
 def _show(found: "OffPolicy") -> None:
     from recgate.output.terminal import say, table
 
+    for note in found.notes:
+        say(f"Note: {note}")
     if found.reason:
         say(f"The click rate is {found.reason}")
         return

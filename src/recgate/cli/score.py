@@ -8,7 +8,7 @@ from recgate.cli import Commands, Reply, command
 from recgate.errors import ConfigError
 
 if TYPE_CHECKING:
-    from recgate.scoring import Results
+    from recgate.scoring.results import Results
 
 
 def register(commands: Commands) -> None:
@@ -36,11 +36,15 @@ def register(commands: Commands) -> None:
 
 def score(options: Namespace) -> Reply:
     """Measure ready-made lists against a truth, and compare several. Needs no project."""
-    from recgate.reading.sources import short_names
+    from recgate.reading.sources import refuse_overwriting, short_names
     from recgate.scoring import compare
 
     if options.per_user and options.per_user.suffix != ".parquet":
         raise ConfigError("--per-user writes Parquet, in which ids stay text. Name a .parquet file.")
+    if options.per_user:
+        refuse_overwriting(
+            options.per_user, [options.truth, *options.recs, options.train, options.items, options.users]
+        )
     results = compare(
         options.truth,
         dict(zip(short_names(options.recs), options.recs, strict=True)),
@@ -70,6 +74,7 @@ def _document(results: "Results") -> dict[str, object]:
             "against_first": {
                 metric: {
                     "diff": c.change.difference.value,
+                    "diff_interval": c.change.difference.interval(),
                     "lift": c.change.lift,
                     "interval": c.change.lift_interval,
                     "p": c.p,

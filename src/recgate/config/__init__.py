@@ -88,6 +88,11 @@ class Config(Section):
         return [*(name for name in dict.fromkeys(named) if name != "activity"), "activity"]
 
     @property
+    def first_champion(self) -> str | None:
+        """The model in production until there is a rollout."""
+        return self.gate.champion or next(iter(self.models), None)
+
+    @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
 

@@ -117,8 +117,7 @@ class AB(Section):
         for name in (self.primary, *(limit.metric for limit in self.guardrails)):
             if name is not None and name not in self.metrics:
                 raise ValueError(f"{name!r} is not among ab.metrics. {suggest(name, self.metrics)}")
-        used = [name for metric in self.metrics.values() for name in (*metric.columns, metric.covariate or "")]
-        for name in (*used, *(self.slices or ())):
+        for name in (*self.columns, *self.covariates, *(self.slices or ())):
             if name.lower() in {"user_id", "arm", "date", "timestamp"}:
                 raise ValueError(f"{name} cannot be a metric, covariate or slice. Name another column.")
         arms = {arm.lower() for arm in self.weights}
@@ -134,3 +133,24 @@ class AB(Section):
     def goal(self) -> str:
         """The name of the primary metric."""
         return self.primary or next(iter(self.metrics))
+
+    @property
+    def source(self) -> Table | None:
+        return self.data or self.summary
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that the metrics sum."""
+        return list(dict.fromkeys(name for metric in self.metrics.values() for name in metric.columns))
+
+    @property
+    def covariates(self) -> list[str]:
+        return list(dict.fromkeys(metric.covariate for metric in self.metrics.values() if metric.covariate))
+
+    @property
+    def rules(self) -> tuple[str, ...]:
+        """All that a verdict depends on but the data and the plan, in words."""
+        goal = self.metrics[self.goal]
+        limits = (limit.wording(*side) for limit in self.guardrails for side in limit.sides)
+        settings = f"alpha is {self.alpha:g}", f"sequential is {str(self.sequential).lower()}"
+        return f"{' / '.join(goal.columns)} is to be {goal.better}", *limits, *settings

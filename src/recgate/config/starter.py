@@ -1,44 +1,56 @@
 """A first `recgate.yaml` for a log, from its column names and contents."""
 
-import json
 import re
 import unicodedata
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from io import StringIO
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ruamel.yaml import YAML
+
 from recgate.config.data import Logs
-from recgate.database import Connection, connect, identifier, one_row, query
+from recgate.database import Connection, connect, identifier, literal, one_row, query, view
 from recgate.errors import ConfigError, DataError
 from recgate.reading import Column, Kind, files, read
-from recgate.reading.grids import head
+from recgate.reading.cells import PLACEHOLDERS
+from recgate.reading.grids import fold, head
 from recgate.reading.sources import fetch, file_format
 
 # For each column, its kind and patterns for its name, the most telling first.
 _ROLES: dict[str, tuple[Kind, str]] = {
-    "timestamp": ("time", "timestamp eventtime datetime time date ts .*(time|date|edat|thoigian|ngay).*"),
+    "timestamp": (
+        "time",
+        "timestamp eventtime datetime time date ts (event|order|purchase|transaction|invoice).*(time|date|at).* "
+        "(?!.*(birth|signup|regist|join|release|updat)).*(time|date|edat|thoigian|ngay).*",
+    ),
     "user_id": (
         "id",
-        "userid (user|customer|client|member|visitor|cust|u)(id|no|key)? .*(khach|makh).* cif "
-        ".*(user|customer|client|member|visitor|reviewer|account|session).*id",
+        "userid (user|customer|client|member|visitor|cust|buyer|shopper|u)(id|no|key)? .*(khach|makh).* cif "
+        ".*(user|customer|client|member|visitor|reviewer|account|session).*id (user|customer)(name|email)",
     ),
     "item_id": (
         "id",
         "itemid (item|product|movie|article|sku|stock|i)(id|no|key|code)? .*(sanpham|masp).* "
-        "asin|isbn .*(item|product|movie|article|book|track|song|video|content|offer).*(id|code)",
+        "asin|isbn .*(item|product|movie|article|book|track|song|video|content|offer).*(id|code) (item|product)name",
     ),
     "event": ("text", "event (event|action|interaction|behaviou?r)(type|name)?|hanhdong|sukien"),
     "value": ("number", "value rating|stars quantity|qty|soluong amount|sotien weight"),
 }
+_NEITHER = "(?i).*(order|invoice|transaction|event|row|index).*|id"
+"""Columns that number the rows or the baskets, and so are neither users nor items."""
 _GRADES = {
-    "impression|remove|return|refund|cancel|dislike": 0,
-    "cart|basket|wish": 2,
+    "impression|remove|return|refund|cancel|dislike|fail|^un": 0,
+    "view|click": 1,
+    "cart|basket|wish|checkout": 2,
     "purchase|buy|order|transaction": 3,
 }
 _NUMBER = r"[-+]?[\d.,]+(e[-+]?\d+)?"
-_TIME = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|(9|1\d)\d{8}(\d{3}){0,3}(\.\d+)?"
+_FRACTION = r"-?\d*[.,]\d*[1-9]\d*"
+_DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*"
+_TIME = _DATE + r"|(9|1\d)\d{8}(\d{3}){0,3}(\.\d+)?"
 REPEATS = 0.1
 """A log is one of repeat purchases if more than this share of its user-item-days are not the pair's first."""
 
@@ -64,10 +76,16 @@ def study(logs: Logs) -> Starter:
         logs = logs.model_copy(update={"columns": _columns(con, logs)})
         wanted = [Column(role, kind, required=False, nullable=True) for role, (kind, _) in _ROLES.items()]
         present = read(con, "log", logs, wanted)
-        where = " and ".join(_conditions(con, present)) or None
-        con.execute(f"create temp view kept as from log where {where or 'true'}")
+        conditions = _conditions(con, present)
+        view(con, "kept", f"from log where {' and '.join(conditions) or 'true'}")
         events = con.execute("select distinct lower(event) from kept where event is not null order by 1").fetchall()
-        grades = {event: float(_grade(event)) for (event,) in events}
+        grades = {event: _grade(event) for (event,) in events}
+        # Kept as history, what was merely shown or was sent back would count towards popularity.
+        if any(grades.values()) and (idle := [event for event, grade in grades.items() if not grade]):
+            conditions.append(f"lower(event) not in ({', '.join(map(literal, idle))})")
+            grades = {event: grade for event, grade in grades.items() if grade}
+        where = " and ".join(conditions) or None
+        view(con, "kept", f"from log where {where or 'true'}")
         top = [event for event, grade in grades.items() if grade == max(grades.values())]
         facts = one_row(con, query("log_overview"), top=top)
     if not facts["rows"]:
@@ -79,6 +97,7 @@ def study(logs: Logs) -> Starter:
 def config_text(found: Starter, name: str) -> str:
     logs = found.logs
     settings = logs.model_dump(exclude_defaults=True, exclude_none=True)
+    settings |= {"relevance": logs.relevance} if logs.relevance else {}  # as whole numbers
     notes = {
         "header": "the file has no names of its own",
         "columns": "guessed: check them",
@@ -128,7 +147,7 @@ def _columns(con: Connection, logs: Logs) -> dict[str, str]:
 
     def choose(role: str, candidates: list[str]) -> None:
         for header in candidates:
-            if header not in chosen.values():
+            if fold(header) not in map(fold, chosen.values()):
                 chosen.setdefault(role, header)
 
     fitting = {
@@ -142,7 +161,7 @@ def _columns(con: Connection, logs: Logs) -> dict[str, str]:
     # An id can look like an epoch, but the time usually comes after the ids.
     choose("timestamp", [header for header in reversed(headers) if mostly(_TIME, header)])
     for role in ("user_id", "item_id"):
-        choose(role, [header for header in headers if not mostly(r"-?\d*[.,]\d*[1-9]\d*", header)])
+        choose(role, [h for h in headers if not (re.fullmatch(_NEITHER, h) or mostly(f"{_FRACTION}|{_DATE}", h))])
     choose("value", fitting["value"] if logs.header else [])
     for role in ("user_id", "item_id", "timestamp"):
         if role not in chosen:
@@ -152,12 +171,15 @@ def _columns(con: Connection, logs: Logs) -> dict[str, str]:
 
 
 def _conditions(con: Connection, present: list[str]) -> list[str]:
-    """What drops anonymous rows and returns, where the log has any."""
+    """What drops anonymous rows, placeholders and returns, where the log has any."""
     needs = {f"{role} is not null": f"{role} is null" for role in present if role != "value"}
     # Only some events have a value, and the others must stay.
     valued = "event" not in present and not con.execute("from log where value is null limit 1").fetchall()
     needs["value > 0" if valued else "coalesce(value, 0) >= 0"] = "value < 0"
-    return [keep for keep, fault in needs.items() if con.execute(f"from log where {fault} limit 1").fetchall()]
+    for role, word in product(("user_id", "item_id"), PLACEHOLDERS):
+        needs[f"{role} <> '{word}'"] = f"{role}::varchar = '{word}'"
+    found = con.execute(f"select {', '.join(f'bool_or({fault})' for fault in needs.values())} from log").fetchall()[0]
+    return [keep for keep, occurs in zip(needs, found, strict=True) if occurs]
 
 
 def _grade(event: str) -> int:
@@ -169,11 +191,8 @@ def _unaccented(text: str) -> str:
 
 
 def _yaml(value: object) -> str:
-    """On one line, and quoted unless plainly safe."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_yaml(key)}: {_yaml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_yaml, value))}]"
-    if isinstance(value, str) and re.fullmatch(r"(?i)(?!(true|false|null)$)[a-z/]([\w ./*>-]*\w)?", value):
-        return value
-    return f"{value:g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+    """On one line, and quoted where that is needed."""
+    writer, text = YAML(typ="safe", pure=True), StringIO()
+    writer.default_flow_style, writer.width, writer.representer.sort_base_mapping_type_on_output = True, 10**9, False
+    writer.dump([value], text)
+    return text.getvalue().strip()[1:-1]

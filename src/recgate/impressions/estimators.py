@@ -12,6 +12,7 @@ from recgate.values.arrays import Floats, Ints, lookup, pairs, with_values
 
 TOLERANCE = 0.01
 """The share of a policy that may lie outside the log before no number is given."""
+FEW_CLICKS = 10
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class OffPolicy:
     max_weight: float | None = None
     overlap: float | None = None
     """The share of the policy that lies on items which the log holds at the same position."""
+    notes: tuple[str, ...] = ()
 
     def refused(self, why: str) -> "OffPolicy":
         return replace(self, reason=f"not identifiable: {why}")
@@ -72,6 +74,12 @@ def evaluate(log: Log, slots: Ints, policy: Policy) -> OffPolicy:
     logged = ~np.isnan(log.propensities)
     if not logged.any():
         return OffPolicy().refused("no impression of these users and positions has a propensity. Log them.")
+    notes = []
+    if not logged.all():
+        rates = (
+            f"{log.clicks[~logged].mean():.2%} of them were clicked, and {log.clicks[logged].mean():.2%} of the rest"
+        )
+        notes.append(f"{(~logged).sum():,} impressions have no propensity and are left out: {rates}.")
     log, slots = log.where(logged), slots[logged]
     # A cell is an item at a position; cell 0 is all that was never shown. Unknown items match no policy's.
     cell = Numbering(log.items + 1, log.positions)
@@ -88,7 +96,9 @@ def evaluate(log: Log, slots: Ints, policy: Policy) -> OffPolicy:
     users = int(np.count_nonzero(rows))
     mass, ess = _ratio(total, rows, users), float(weights.sum() ** 2 / (weights @ weights or 1))
     facts = OffPolicy(impressions=len(slots), logged=float(log.clicks.mean()), ess=ess, overlap=overlap)
-    facts = replace(facts, mean_weight=mass.value, max_weight=float(weights.max()))
+    if (weighted := np.count_nonzero(weights[log.clicks])) < FEW_CLICKS:
+        notes.append(f"The estimates rest on {weighted} clicks, too few for their intervals to be reliable.")
+    facts = replace(facts, mean_weight=mass.value, max_weight=float(weights.max()), notes=tuple(notes))
     if overlap < 1 - TOLERANCE:
         return facts.refused(f"{1 - overlap:.1%} of the policy is on items never shown at that position.")
     # Weights average 1 if the logger could show each user whatever the policy does; overlap cannot see that.

@@ -1,5 +1,7 @@
 """The value of a policy that is given as a table."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from recgate.database import Connection, connect, query
@@ -19,7 +21,8 @@ def policy_value(impressions: Source, policy: Source) -> OffPolicy:
     """The click rate of `policy` over the logged impressions at the positions that it fills."""
     with connect() as con:
         personal = USER.name in read(con, "policy", policy, COLUMNS)
-        has_users = USER.name in check(con, impressions, [USER])[0]
+        present, findings = check(con, impressions, [USER])
+        has_users = USER.name in present
         if personal and not has_users:
             raise DataError("The policy has a user_id and the log has none. Add it to the log.")
         logged, wanted = (
@@ -38,7 +41,10 @@ def policy_value(impressions: Source, policy: Source) -> OffPolicy:
         log = fetch(con, "users.number" if has_users else ANONYMOUS)
         log = log.where(np.isin(log.positions, list(map(int, wanted))))
         slots, table = _policy(con, log, personal)
-    return evaluate(log, slots, table)
+    found = evaluate(log, slots, table)
+    notes = [finding.message for finding in findings if not finding.passed]
+    notes += ["The log has no user_id, so the intervals take each row for another user."] * (not has_users)
+    return replace(found, notes=(*notes, *found.notes))
 
 
 def _policy(con: Connection, log: Log, personal: bool) -> tuple[Ints, Policy]:

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from recgate.checks.findings import Finding
 from recgate.config import Config
 from recgate.database import Connection, one_row
+from recgate.errors import DataError
 from recgate.impressions.attention import Attention, estimate
 from recgate.impressions.estimators import OffPolicy, Policy, evaluate
 from recgate.impressions.log import Log, check, fetch
@@ -59,6 +60,13 @@ def load(con: Connection, config: Config, start: datetime, end: datetime | None)
     end = end or datetime.max.replace(tzinfo=UTC)
     sizes = "(select count(*) from users) as users, (select count(*) from items) as items"
     top, *shape = one_row(con, f"select least(min(position), 1)::integer, {sizes} from impressions").values()
+    zeros, ones = one_row(con, "select count_if(position = 0), count_if(position = 1) from impressions").values()
+    if 0 < 2 * zeros < ones - 100:  # or the whole log would be read one position too low
+        file, row = one_row(con, "select _file, _row from impressions where position = 0 order by all limit 1").values()
+        raise DataError(
+            f"{file}, row {row}: position is 0, as in {zeros:,} rows, while {ones:,} have 1. "
+            "Count every list from the same number."
+        )
     given = config.impressions.attention
     relative = given and Attention(tuple(value / given[0] for value in given), None, "config")
     attention = relative or estimate(con, present, top, end)

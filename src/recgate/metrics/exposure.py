@@ -43,9 +43,9 @@ def entropy(top: Top) -> float:
 
 @metric(whole_run=True, share=True)
 def personalization(top: Top) -> float:
-    """1 - the mean share of k that two users' lists have in common."""
+    """1 - the mean number of items that two users' lists have in common, over the longest list's length."""
     users, x = int(np.count_nonzero(top.lengths)), top.exposure.astype(np.float64)
-    return 1 - float(x @ (x - 1)) / (users * (users - 1) * top.k) if users > 1 else math.nan
+    return 1 - float(x @ (x - 1)) / (users * (users - 1) * int(top.lengths.max())) if users > 1 else math.nan
 
 
 @metric(whole_run=True, needs="providers", higher_is_better=False, share=True)

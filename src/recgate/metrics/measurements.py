@@ -108,7 +108,10 @@ def _apply(each: Measure, top: Top) -> Floats:
 
 
 def distinct(measures: Sequence[Measure]) -> list[Measure]:
-    return list({each.name: each for each in measures}.values())
+    found = {each.name: each for each in measures}
+    for each in (each for each in measures if each.metric.name == "<lambda>" and each != found[each.name]):
+        raise ConfigError(f"Two metrics are named {each.name}. Give each function a name of its own.")
+    return list(found.values())
 
 
 def check_needs(measures: Sequence[Measure], lacking: Mapping[str, str]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from recgate.database import Connection, identifier, one_row
 from recgate.errors import DataError
 from recgate.models.external import GENERATED_AT, SPREAD, External, numbering, snapshot
+from recgate.output.terminal import counted
 from recgate.ranking.forms import Vectors
 from recgate.reading import Column, Table, read
 from recgate.values.arrays import Flags, Floats
@@ -78,6 +79,6 @@ def _load(con: Connection, of: str, table: Table, size: int, history: History) -
     known[numbers] = True
     unknown = one_row(con, f"select count(*) as n from {of}_vectors where number is null")["n"]
     counts = {f"{of}s with a vector are unknown": unknown, f"{of}s have no vector": size - len(numbers)}
-    notes = tuple(f"{count:,} {text}." for text, count in counts.items() if count)
+    notes = tuple(counted(counts))
     single = vectors.astype(np.float32)  # twice as fast to multiply, where it loses nothing
     return _Side(single if (single == vectors).all() else vectors, known, columns, made_at, notes)

@@ -17,6 +17,7 @@ import numpy as np
 from recgate.errors import ModelError, RecgateError, ServiceError
 from recgate.models.external import Leak
 from recgate.models.recipe import Recipe
+from recgate.output.terminal import counted
 from recgate.ranking import rank
 from recgate.ranking.forms import Model
 from recgate.ranking.offer import Offer
@@ -103,7 +104,7 @@ def _answer(fit: Callable[[], Ranker], split: Split, k: int, dated: bool) -> Ans
         ranker.lists(split.impressions.users, offer, k) if split.impressions else None,
         _predictions(ranker, split),
         model.made_at,
-        (*model.notes, *(f"{count:,} {text}." for text, count in counts.items() if count)),
+        (*model.notes, *counted(counts)),
         time.perf_counter() - start,
     )
 

@@ -34,7 +34,7 @@ class Roster:
 
 def roster(config: Config, reigning: Reigning | None) -> Roster:
     """A recipe that has changed under the champion's name is a candidate; the champion keeps its own."""
-    title = reigning.name if reigning else config.gate.champion or next(iter(config.models))
+    title = reigning.name if reigning else str(config.first_champion)
     name, recipe = title, config.models.get(title)
     if reigning and (recipe is None or recipe.identity() != reigning.recipe.identity()):
         name, recipe = title if recipe is None else f"{title}-v{reigning.version}", reigning.recipe

@@ -4,9 +4,10 @@ import math
 import re
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import starmap, zip_longest
+from typing import SupportsInt
 
 from rich.cells import cell_len
 
@@ -22,6 +23,11 @@ def number(value: float | None) -> str:
 def percent(value: float) -> str:
     """A signed relative change."""
     return f"{value:+.1%}" if math.isfinite(value) else "n/a"
+
+
+def counted(counts: Mapping[str, SupportsInt]) -> list[str]:
+    """A sentence for each count above 0, from the words that follow it."""
+    return [f"{int(count):,} {text}." for text, count in counts.items() if int(count)]
 
 
 def say(text: str = "") -> None:

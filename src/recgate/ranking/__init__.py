@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
 from recgate.errors import ConfigError, DataError
 from recgate.ranking.forms import Model, Recommender, Scorer, Vectors
@@ -33,6 +33,8 @@ def top_k(
         raise ConfigError(f"k must be a whole number of at least 1, not {k!r}.")
     check_vectors(users, items)
     shape = (len(users), len(items))
+    if not (exclude is None or issparse(exclude) or _is_matrix(exclude)):
+        raise DataError("exclude must be a users x items matrix without NaN. Give a scipy.sparse.csr_array.")
     if exclude is not None and (exclude := csr_array(exclude)).shape != shape:
         raise DataError(f"exclude has the shape {exclude.shape}; it must be users x items, {shape}.")
     # The kernel trusts these indices.
@@ -41,6 +43,13 @@ def top_k(
     keys = (np.arange(size, dtype=np.uint64) for size in shape)
     offer = Offer(np.ones(shape[1], np.bool_), Ties.of(ties, next(keys), next(keys), seed), exclude)
     return rank(Vectors(users, items), np.arange(shape[0]), offer, int(k))
+
+
+def _is_matrix(rows: Any) -> bool:
+    try:
+        return not np.isnan(np.asarray(rows, np.float32)).any()
+    except (TypeError, ValueError):
+        return False
 
 
 def check_vectors(users: np.ndarray, items: np.ndarray) -> None:

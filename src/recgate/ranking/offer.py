@@ -14,7 +14,7 @@ TieRule = Literal["random", "first", "last"]
 
 def scramble(keys: Keys, seed: int) -> Keys:
     """SplitMix64's finaliser (Steele, Lea and Flood, 2014), over keys offset by the seed."""
-    mixed: Keys = keys + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    mixed: Keys = keys + np.uint64((int(seed) + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
     mixed ^= mixed >> np.uint64(31)

@@ -1,6 +1,7 @@
 """SQL that turns a column of cells into ids, text, numbers or times, with the macros of sql/cells.sql."""
 
 import json
+import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -11,6 +12,9 @@ from recgate.reading.table import Table
 
 Kind = Literal["id", "text", "number", "time", "vector"]
 """A vector is a list of numbers; a single number is a list of one."""
+
+PLACEHOLDERS = ["NULL", "null", "NA", "N/A", "#N/A", "NaN", "nan", "None", "<NA>", "\\N", "undefined"]
+"""What exports write for a missing value. The reader keeps them, since each can also be an id."""
 
 _INTEGERS = {sign + size for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")}
 _FLOATS = {"FLOAT": 2**24, "DOUBLE": 2**53}  # and where they begin to skip integers
@@ -52,7 +56,7 @@ class Cells:
         """The quick reading. It leaves NULL whatever `local_value` would have to think about."""
         cell, text = f"c{self.place}", self.text
         if self.kind == "text":
-            return self._tidied(con, "as_text")
+            return self._tidied(con, f"as_text({text})")
         if self.kind == "id":
             return cell if self.type in _INTEGERS else self._id(con)
         if self.kind == "vector":
@@ -68,7 +72,9 @@ class Cells:
         if self.type.startswith(("TIMESTAMP", "DATE")):
             return self._in_zone(con)
         if table.time_format:
-            written = f"try_strptime(as_id({text}), {literal(table.time_format)})::timestamptz"
+            written = f"try_strptime(as_id({text}), {literal(table.time_format)})"
+            in_utc = re.search("(?<!%)(Z|UTC|GMT)$", table.time_format)
+            written = f"timezone('UTC', {written})" if in_utc else f"{written}::timestamptz"
             return f"coalesce(finite({written}), from_iso({text}))"
         if self.typed:
             return f"from_epoch(try_cast({cell} as {'bigint' if self.type in _INTEGERS else 'double'}))"
@@ -86,7 +92,8 @@ class Cells:
             if table.decimal:
                 return usual if table.decimal == "." else other
             doubt = f"usual <> other and ({self.scan.semicolons} or contains(cell, ','))"
-            fix = 'may have a decimal mark or a thousands separator. Set decimal to "." or ",".'
+            fix = 'may have a decimal mark or a thousands separator. Set decimal to "." or "," in a config'
+            fix += ", or save the file with commas between fields and numbers like 1234.5."
         else:
             usual, other = (f"as_local_time({text}, '{order}', {_FORMATS})" for order in (r"\3-\2-\1", r"\3-\1-\2"))
             doubt = r"usual <> other or regexp_matches(cell, '^\s*\d\d?[-/.]\d\d?[-/.]\d\d\b')"
@@ -124,14 +131,13 @@ class Cells:
                 when {cell} = trunc({cell}) then {cell}::bigint::varchar else {text} end"""
         if self.type.startswith("DECIMAL"):
             return rf"regexp_replace({text}, '\.0+$', '')"
-        if self.scan.lasting:
-            return self._tidied(con, "as_id")
-        rounded = rf"contains({text}, '+') and regexp_full_match({text}, '\d([.,]\d+)?[eE]\+\d\d')"
-        return f"case when {rounded} then {stop} else as_id({text}) end"
+        if self.type.endswith("]"):
+            where = f"{self.scan.names[0]}: {self.scan.headers[self.place]}"
+            raise DataError(f"{where} holds lists. Give each id a row of its own, as pandas' explode does.")
+        return self._tidied(con, f"case when is_rounded({text}) then {stop} else as_id({text}) end")
 
-    def _tidied(self, con: Connection, macro: str) -> str:
+    def _tidied(self, con: Connection, tidied: str) -> str:
         """A view is scanned many times, so it pays to find out once that its text needs no tidying."""
-        tidied = f"{macro}({self.text})"
         distinct = f"select distinct c{self.place} from ({self.scan.sql})"
         untidy = f"select bool_or({tidied} is distinct from {self.text}) as untidy from ({distinct})"
         return self.text if self.scan.lasting and not one_row(con, untidy)["untidy"] else tidied

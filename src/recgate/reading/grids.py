@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import date
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -20,6 +21,7 @@ HEAD = 50
 """The header is looked for in this many rows."""
 
 _BLANK_LINE = re.compile(rb"\n(?:[ \t\x1a]+(?![^\r\n])|\r?\n[^\r\n])")
+_LATE_DAY = re.compile(r"(\d\d?[-/.])?(1[3-9]|[23]\d)([-/.]\d\d?)?[-/.]\d{2,4}\b")
 
 Row = Sequence[object]
 
@@ -97,10 +99,36 @@ def sheet_grid(name: str, path: Path, table: Table, wanted: Collection[str], cop
         raise DataError(f"Cannot read the workbook {name}: {error}. Save it again.") from None
     fits = {title: (_header(rows[:HEAD], wanted)[0], bool(rows)) for title, rows in sheets.items()}
     best, *others = [title for title in fits if fits[title] == max(fits.values())]
+    headers = {t: set(map(fold, rows[_header(rows[:HEAD], wanted)[1]])) - {""} for t, rows in sheets.items() if rows}
+    others += [t for t in headers if t != best and fits[t][0] > 1 and headers[t] <= headers[best]]  # it goes on there
     if others and sheets[best]:
         raise DataError(f"{name}: the table could be on {best!r} or {others[0]!r}. Set sheet to one of them.")
     above = _title_rows(name, sheets[best][:HEAD], table, wanted)
-    return write_grid(name, iter(sheets[best][above:]), table.header, copy, above)
+    for title, *cells in zip(*sheets[best][above:], strict=False):
+        if fold(title) in wanted and _half_converted(cells):
+            raise DataError(
+                f"{name}: {title} mixes dates with text that did not pass for one, so the spreadsheet has probably "
+                "swapped day and month. Use the file that it was opened from."
+            )
+    return write_grid(name, as_typed(sheets[best][above:], table), table.header, copy, above)
+
+
+def as_typed(rows: Iterable[Row], table: Table) -> Iterator[Row]:
+    """Numbers as a person would type them into this table: 4, not 4.0, and with its decimal mark."""
+
+    def typed(number: float) -> object:
+        return (
+            int(number)
+            if number.is_integer() and abs(number) < 2**53
+            else str(number).replace(".", table.decimal or ".")
+        )
+
+    return ([typed(cell) if isinstance(cell, float) else cell for cell in row] for row in rows)
+
+
+def _half_converted(cells: Sequence[object]) -> bool:
+    latest = max((cell.day for cell in cells if isinstance(cell, date)), default=31)
+    return latest <= 12 and any(isinstance(cell, str) and _LATE_DAY.match(cell) for cell in cells)
 
 
 def write_grid(
@@ -187,5 +215,5 @@ def recode(name: str, path: Path, table: Table, copy: Path) -> None:
 
 
 def _not_text(name: str, table: Table) -> DataError:
-    fix = "Save it as UTF-8, or set encoding (such as utf-16, cp1252 or cp1258)."
+    fix = "Save it as UTF-8, or in a config, set encoding (such as utf-16, cp1252 or cp1258)."
     return DataError(f"{name} is not text in the encoding {table.encoding}. {fix}")

@@ -13,12 +13,21 @@ from recgate.values.ids import join_numbers
 from recgate.values.rows import Rows
 
 _ORDERS = ("rank", "score", "prediction")
+_LABELS = ("label", "click", "clicked", "relevant", "rel", "target")
 
 
 def read_truth(con: Connection, name: str, source: Source, *, trec: bool = False) -> bool:
     """`user_id, item_id, relevance`, and whether the last is given. Only TREC's files may grade below 0."""
     columns = [Column("user_id", "id"), Column("item_id", "id"), Column("relevance", "number", required=False)]
-    graded = "relevance" in read(con, name, source, columns)
+    present = read(con, name, source, [*columns, *(Column(label, "text", False, True) for label in _LABELS)])
+    graded = "relevance" in present
+    for label in () if graded else (label for label in _LABELS if label in present):
+        zeros = f"select _file, _row from {name} where lower({label}) in ('0', '0.0', 'false') limit 1"
+        for file, row in con.execute(zeros).fetchall():
+            raise DataError(
+                f"{file}, row {row}: {label} is 0, but without a relevance column every row counts as relevant. "
+                f"Rename {label} to relevance, or remove it."
+            )
     if graded and not trec:
         negative = con.execute(f"select _file, _row, relevance from {name} where relevance < 0 limit 1")
         for file, row, value in negative.fetchall():
@@ -32,7 +41,19 @@ def read_lists(con: Connection, name: str, source: Source, extra: Sequence[Colum
     present = read(con, name, source, [Column("user_id", "id"), Column("item_id", "id"), *numbers, *extra])
     if not set(present) & set(_ORDERS):
         file = one_row(con, f"select coalesce(min(_file), 'The lists') as name from {name}")["name"]
-        raise DataError(f"{file}: lists need a rank or a score column. Add one, or map it under columns.")
+        raise DataError(f"{file}: lists need a rank or a score column. Add one, or rename one.")
+    if "rank" in present and "score" in present:
+        slopes = (
+            f"select corr(rank, score) as slope, min(_file) as file from (from {name} limit 100000) group by user_id"
+        )
+        found = one_row(
+            con, f"select count(*) as n, min(slope) as least, min(file) as file from ({slopes}) where isfinite(slope)"
+        )
+        if found["n"] >= 50 and found["least"] > 0:
+            raise DataError(
+                f"{found['file']}: in list after list, the first rank has the lowest score. Rank from the highest "
+                "(ascending=False in pandas), or if lower scores are better, remove the score column."
+            )
     return present
 
 

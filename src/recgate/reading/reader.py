@@ -154,7 +154,7 @@ def _bind(scan: Scan, table: Table, columns: Sequence[Column], rest: Kind | None
             found[column] = Cells(scan, places[0], column.kind)
         elif column.required or column.name in table.columns:
             has = ", ".join(repr(title[:40]) for title in scan.headers[:20])
-            fix = f"Rename one, or set columns: {{{column.name}: its name}}, or header if there is none."
+            fix = f"Rename one, or in a config, set columns: {{{column.name}: its name}}, or header if there is none."
             raise MissingColumn(f"{file} has no column {header!r}, only {has}. {fix}")
     if rest:
         taken = {cells.place for cells in found.values()}

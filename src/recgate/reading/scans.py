@@ -1,5 +1,6 @@
 """Any source as SQL over its cells, untyped and by position."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from glob import escape
@@ -40,6 +41,10 @@ def pick(values: Sequence[str], place: str = "_place") -> str:
 def scan_frame(con: Connection, name: str, frame: Any) -> Scan:
     frame = frame.read_all() if hasattr(frame, "read_all") else frame  # a stream can be read only once
     frame = frame.collect() if hasattr(frame, "collect") else frame
+    if hasattr(frame, "reset_index") and hasattr(frame, "columns"):  # pandas
+        frame = frame.reset_index([n for n in frame.index.names if n and n not in frame.columns])
+        foreign = [n for n, kind in frame.dtypes.items() if re.search("interval|period", repr(kind), re.I)]
+        frame = frame.astype(dict.fromkeys(foreign, "string")) if foreign else frame
     try:
         con.register(name, frame)
     except duckdb.InvalidInputException:
@@ -49,12 +54,19 @@ def scan_frame(con: Connection, name: str, frame: Any) -> Scan:
     headers = list(map(str, getattr(frame, "column_names", getattr(frame, "columns", found.columns))))
     sql = f"""select *, 0 as _place, false as _blank, row_number() over () as _row
         from {name} as cells({_cells(headers)})"""
-    return Scan(["the frame"], headers, list(map(str, found.types)), sql, lasting=True)
+    return Scan(
+        [f"the {name.removeprefix('given_').partition('_')[0]} frame"],
+        headers,
+        list(map(str, found.types)),
+        sql,
+        lasting=True,
+    )
 
 
 def scan_database(table: Table, scratch: Path) -> Scan:
     copy = spare(scratch, "query")
-    grid = grids.write_grid("the query", query_rows(table), None, copy)
+    rows = grids.as_typed(query_rows(table), table) if table.decimal == "," else query_rows(table)
+    grid = grids.write_grid("the query", rows, None, copy)
     return _text(["the query"], [copy], replace(grid, first_row=1))
 
 
@@ -68,7 +80,7 @@ def scan_files(
         if isinstance(layout, grids.Grid):
             found: Iterable[Scan] = [_text(names, paths, layout)]
         elif layout == "json":
-            found = _json(con, names, paths, wanted)
+            found = _json(con, names, paths, wanted, table.decimal == ",")
         else:
             found = _parquet(con, names, paths, lasting=all(path.parent != scratch for path in paths))
         for scan in found:
@@ -108,7 +120,9 @@ def _text(names: Sequence[str], paths: Sequence[Path], grid: grids.Grid) -> Scan
     return Scan(names, grid.headers, ["VARCHAR"] * len(grid.headers), sql, False, grid.first_row, grid.semicolons)
 
 
-def _json(con: Connection, names: Sequence[str], paths: Sequence[Path], wanted: Collection[str]) -> Iterator[Scan]:
+def _json(
+    con: Connection, names: Sequence[str], paths: Sequence[Path], wanted: Collection[str], commas: bool
+) -> Iterator[Scan]:
     keys: list[dict[str, None]] = [{} for _ in paths]
     shapes = f"select distinct file_index, json_keys(json) from read_json_objects({_listed(paths)}) order by all"
     for place, found in con.execute(shapes).fetchall():
@@ -116,9 +130,12 @@ def _json(con: Connection, names: Sequence[str], paths: Sequence[Path], wanted: 
     for headers, places in groupby(range(len(paths)), lambda place: list(keys[place] or wanted)):
         own_names, own_paths = zip(*((names[place], paths[place]) for place in places), strict=True)
         pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in headers)
-        cells = "".join(f"cells[{place + 1}] as c{place}, " for place in range(len(headers)))
+        cell = "cells[{0}]"
+        if commas:  # JSON's own numbers have a point whatever the setting
+            cell = r"if(kinds[{0}] = 'DOUBLE', replace(regexp_replace(cells[{0}], '\.0$', ''), '.', ','), cells[{0}])"
+        cells = "".join(f"{cell.format(place + 1)} as c{place}, " for place in range(len(headers)))
         sql = f"""select {cells} _place, false as _blank from (
-            select json ->> [{pointers}] as cells, file_index::int as _place
+            select json ->> [{pointers}] as cells, json_type(json, [{pointers}]) as kinds, file_index::int as _place
             from read_json_objects({_listed(own_paths)}))"""
         yield Scan(own_names, headers, ["VARCHAR"] * len(headers), sql)
 
@@ -127,16 +144,21 @@ def _parquet(con: Connection, names: Sequence[str], paths: Sequence[Path], lasti
     # Read together, files would be cast to the types of the first.
     schemas = dict(
         con.execute(f"""
-            select file_name, (list(name order by column_id)[2:], list(duckdb_type order by column_id)[2:])
+            select file_name, (list(name order by column_id)[2:], list(duckdb_type order by column_id)[2:],
+                list(name order by column_id) filter (type = 'INT96'))
             from parquet_schema({_listed(paths, "")}) group by file_name""").fetchall()
     )
-    for (written, _), group in groupby(zip(names, paths, strict=True), lambda file: schemas[str(file[1])]):
+    for (written, _, legacy), group in groupby(zip(names, paths, strict=True), lambda file: schemas[str(file[1])]):
         own_names, own_paths = zip(*group, strict=True)
         found = con.sql(f"from read_parquet({_listed(own_paths[:1])})")
         headers = [title if title in written else title.rpartition("_")[0] for title in found.columns]
-        sql = f"""select *, file_index::int as _place, false as _blank, file_row_number + 1 as _row
+        cells, types = [f"c{place}" for place in range(len(headers))], list(map(str, found.types))
+        # Spark and Hive write instants as INT96, in UTC, though nothing in the file says so.
+        for place in (n for n, title in enumerate(headers) if title in (legacy or ()) and types[n] == "TIMESTAMP"):
+            cells[place], types[place] = f"make_timestamptz(epoch_us(c{place})) as c{place}", "TIMESTAMP WITH TIME ZONE"
+        sql = f"""select {", ".join(cells)}, file_index::int as _place, false as _blank, file_row_number + 1 as _row
             from read_parquet({_listed(own_paths)}) as cells({_cells(headers)})"""
-        yield Scan(own_names, headers, list(map(str, found.types)), sql, lasting)
+        yield Scan(own_names, headers, types, sql, lasting)
 
 
 def _with_partitions(scan: Scan, table: Table, wanted: Collection[str]) -> Scan:

@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 from urllib.parse import urlsplit
@@ -31,6 +31,8 @@ class File:
 
     path: str
     stamp: str
+    touched: int = field(default=0, compare=False)
+    """Changes with any write, also one that keeps the size and restores the time; but with a copy too."""
 
 
 def files(table: Table) -> list[File]:
@@ -54,7 +56,7 @@ def _local(pattern: str, folder: Path) -> Iterator[File]:
         paths = [root / match for match in matches if _is_data(match, pattern) and (root / match).is_file()]
     for path in (Path(os.path.normpath(path)) for path in paths):
         name, status = path.relative_to(folder) if path.is_relative_to(folder) else path, path.stat()
-        yield File(str(name), f"{status.st_size}-{status.st_mtime_ns}")
+        yield File(str(name), f"{status.st_size}-{status.st_mtime_ns}", status.st_ctime_ns)
 
 
 def _remote(pattern: str) -> Iterator[File]:
@@ -163,3 +165,10 @@ def short_names(paths: Sequence[str]) -> list[str]:
     """What to call the model in each file: its stem, or its whole path where stems repeat."""
     stems = [Path(Path(path).stem if Path(path).suffix.lower() in _UNPACK else path).stem for path in paths]
     return stems if len(set(stems)) == len(stems) else list(paths)
+
+
+def refuse_overwriting(path: Path, sources: Sequence[Source]) -> None:
+    tables = [Table(path=str(source)) if isinstance(source, str | Path) else source for source in sources]
+    for table in (table for table in tables if isinstance(table, Table)):
+        if path.resolve() in [(table.folder / file.path).resolve() for file in files(table)]:
+            raise ConfigError(f"{path} is read by this command, and would be overwritten. Name another file.")

@@ -1,6 +1,7 @@
 """Where a table is and how it is written."""
 
 import re
+from collections.abc import Collection
 from typing import ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, field_serializer, field_validator, model_validator
@@ -54,12 +55,24 @@ class Table(Section):
             raise ValueError(f"unknown encoding {name!r}. Write utf-8, utf-16, cp1252 or the like.") from None
         return name
 
+    @field_validator("time_format")
+    @classmethod
+    def _whole_date(cls, text: str | None) -> str | None:
+        codes = re.findall(r"%-?(.)", text or "%c")
+        if not codes or len(set(codes)) < len(codes) or ("d" in codes and not set("mbhB") & set(codes)):
+            raise ValueError("write it like %d/%m/%Y %H:%M, where %m is the month and %M the minute.")
+        return text
+
     @field_serializer("url")
     def _without_password(self, url: str | None) -> str | None:
         def mask(found: re.Match[str]) -> str:
             return found[0] if REFERENCE.fullmatch(found[2] or found[4]) else f"{found[1] or found[3]}***"
 
         return url and PASSWORD.sub(mask, url)
+
+    def mapping_only(self, names: Collection[str]) -> Self:
+        """For reading some of the columns: the reader would take the others' mapping for typos."""
+        return self.model_copy(update={"columns": {name: own for name, own in self.columns.items() if name in names}})
 
     @property
     def patterns(self) -> list[str]:

@@ -204,8 +204,8 @@ class NightPage:
             yield from own.notes
             if own.made_at:
                 yield f"Made from data up to {own.made_at:%Y-%m-%d %H:%M}."
-            if own.off_policy and own.off_policy.reason:
-                yield f"Its click rate is {own.off_policy.reason}"
+            if found := own.off_policy:
+                yield from [f"Its click rate is {found.reason}"] if found.reason else found.notes
 
     def _each(self, points: Callable[[Scores], list[Point]]) -> list[tuple[Cell, list[Point]]]:
         return [(self.keys[name], points(own)) for name, own in self.scores.items()]

@@ -12,6 +12,7 @@ from recgate.database import Connection, arrays, one_row, view
 from recgate.errors import ConfigError, DataError, suggest
 from recgate.metrics import Context, Top, Truth
 from recgate.metrics.measurements import activity
+from recgate.output.terminal import counted
 from recgate.ranking import rank
 from recgate.ranking.forms import by_count
 from recgate.ranking.offer import Offer, Ties
@@ -20,11 +21,12 @@ from recgate.reading import Column, Source, Table, read
 from recgate.reading.lists import number_lists, read_lists, read_truth
 from recgate.values import features
 from recgate.values.arrays import Ints, pairs, rows_of
-from recgate.values.features import Features
+from recgate.values.features import Feature, Features
 from recgate.values.ids import Ids, hash_keys, join_numbers
 
 _QRELS = ["user_id", "iteration", "item_id", "relevance"]
 _RUN = ["user_id", "iteration", "item_id", "position", "score", "tag"]  # trec_eval ignores the position too
+MANY_IDS = 10
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Tables:
     """The evaluated users are numbered first, then the other users of `train`."""
 
     def __init__(self, con: Connection, sources: Sources, ties: str, seed: int) -> None:
-        self.con, self.sources = con, sources
+        self.con, self.sources, self.notes = con, sources, list[str]()
         self._read()
         self.size = one_row(con, "select count(*) as n from items")["n"]
         self.users = one_row(con, "select count(*) as n from users")["n"]
@@ -63,6 +65,8 @@ class Tables:
         ratings = "score" if rates and "prediction" not in present else "prediction"
         if rates and ratings not in present:
             raise ConfigError(f"rmse and mae need a prediction or a score column in {model}.")
+        if rates and not self.graded:
+            raise ConfigError("rmse and mae need the true ratings. Give the truth a relevance column.")
         found = number_lists(self.con, name, present, self.size, ratings)
         rows, truth = found.rows, self.truth.relevance
         lists = to_lists(rows.users, rows.items, rows.scores, self.ties, (self.users, k))
@@ -75,7 +79,27 @@ class Tables:
         }
         if self.context.catalogue.any():
             counts["list entries are not in the catalogue"] = top.exposure[~self.context.catalogue].sum()
-        return top, [f"{count:,} {text}." for text, count in counts.items() if count]
+        return top, [*counted(counts), *self._spelling(model, rows.items), *self.notes]
+
+    def _spelling(self, model: str, items: Ints) -> list[str]:
+        """Refuse ids that differ from the truth's by leading zeros; a note if the two have no id in common."""
+        listed, wanted = (np.bincount(own, minlength=self.size) > 0 for own in (items, self.truth.relevance.indices))
+        twins = """select a.number as padded, b.number as bare, a.id as text
+            from (from items where id::varchar like '0_%') as a
+            join items as b on ltrim(a.id::varchar, '0') = b.id::varchar"""
+        found = self.con.execute(twins).fetchnumpy()
+        side = listed.astype(np.int8) - wanted
+        apart = side[found["padded"]] * side[found["bare"]] < 0
+        if apart.sum() >= MANY_IDS and apart.mean() > 0.5:
+            text = found["text"][apart][0]
+            raise DataError(
+                f"{model} and the truth spell {apart.sum():,} items differently, as {text} and {text.lstrip('0')}. "
+                "Read the ids as text everywhere (dtype=str in pandas)."
+            )
+        if (listed & wanted).any() or not listed.any():
+            return []
+        ours, theirs = Ids.fetch(self.con, "items").text[[listed.argmax(), wanted.argmax()]]
+        return [f"None of its items is in the truth. Check that ids such as {ours} and {theirs} are spelled alike."]
 
     def slices(self, names: Sequence[str]) -> Features:
         found = {}
@@ -157,6 +181,12 @@ class Tables:
         else:
             catalogue[self.history.indices] = True
         providers = next((attributes.pop(name) for name in list(attributes) if name.casefold() == "provider"), None)
+        for name, feature in list(attributes.items()):
+            if feature.quantities is None and len(feature.labels) > 50 and _unshared(feature):
+                self.notes.append(f"The items' {name} is no feature, since hardly any two share one.")
+                del attributes[name]
+        if self.sources.train is not None and not self.history.indptr[self.users]:
+            self.notes.append("No user of the truth is in train. Check that the ids are spelled alike.")
         users = np.arange(self.users)
 
         @cache
@@ -166,3 +196,8 @@ class Tables:
 
         context = Context(catalogue, users, self.history, popular, attributes, providers)
         return context
+
+
+def _unshared(feature: Feature) -> bool:
+    """Whether a column is like a title, where nearly every entry is a category of its own."""
+    return bool(feature.matrix.shape[1] > 0.9 * feature.matrix.nnz)

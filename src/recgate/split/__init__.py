@@ -24,7 +24,7 @@ from recgate.values.arrays import Ints, binary, digest, lookup, pairs, rows_of, 
 from recgate.values.features import Features
 from recgate.values.ids import Ids
 from recgate.warehouse import Log
-from recgate.warehouse.erasure import erased_hashes
+from recgate.warehouse.erasure import declare_erased
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,8 @@ def whole(con: Connection, config: Config, log: Log, side: SideTables) -> Past:
     now = datetime.now(config.zone)
     listed = ["given_users", *["given_eligible"] * bool(config.eligible)]
     side_tables.add_keys(con, "user", listed)
-    con.execute("delete from new_users where sha256(user_id) in (select unnest(?::varchar[]))", [erased_hashes(config)])
+    declare_erased(con, config)
+    con.execute("delete from new_users where is_erased(user_id)")
     _divide(con, config, "split/whole", Window(now, now))
     con.execute(
         """create or replace temp table truth as select 0 as item_key limit 0;

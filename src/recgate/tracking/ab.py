@@ -1,7 +1,8 @@
 """The online stage in MLflow: a run for each test, analysis, rollout and rollback."""
 
+import time
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime
 from functools import cache
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ from mlflow.entities import Run
 from mlflow.utils.validation import MAX_TAG_VAL_LENGTH
 from pydantic import TypeAdapter
 
-from recgate.ab.values import Analysis, Ledger, Move, Stage, Trial, Verdict
+from recgate.ab.values import Analysis, Earlier, Ledger, Move, Stage, Trial, Verdict
 from recgate.errors import ConfigError
 from recgate.inference import Interval
 from recgate.output.documents import to_json
@@ -29,6 +30,7 @@ class Result:
     arms: list[str]
     last_day: date | None
     ledger: Ledger
+    relaxed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,29 @@ class Online:
 
 def trials(store: Store) -> list[Trial]:
     """Every test, newest first. Deleting a run in MLflow's UI unfreezes nothing."""
-    runs = _finished(store, "test")
-    return [replace(_load(Trial, run), id=run.info.run_id, assigned="assigned" in run.data.tags) for run in runs]
+    return [
+        replace(
+            _load(Trial, run),
+            id=run.info.run_id,
+            assigned="assigned" in run.data.tags,
+            age=int(time.time() - run.info.start_time / 1000) // 86400,
+        )
+        for run in _finished(store, "test")
+    ]
 
 
 def note_assigned(store: Store, trial: Trial) -> None:
-    if not trial.assigned:
-        store.client.set_tag(trial.id, "assigned", "true")
+    store.client.set_tag(trial.id, "assigned", "true")
+
+
+def save_earlier(store: Store, trial: Trial, found: Earlier) -> None:
+    store.client.log_text(trial.id, to_json(found), "earlier.json")
+    store.client.set_tag(trial.id, "earlier", "true")
+
+
+def earlier(store: Store, trial: Trial) -> Earlier | None:
+    kept = trial.id and "earlier" in store.client.get_run(trial.id).data.tags
+    return _adapter(Earlier).validate_json(store.text(trial.id, "earlier.json")) if kept else None
 
 
 def save_trial(store: Store, trial: Trial) -> Trial:
@@ -81,7 +99,7 @@ def save_analysis(store: Store, analysis: Analysis) -> str:
     """Record the numbers as metrics named `arm.metric.what`, and the whole as `analysis.json`."""
     last_day = analysis.span[1] if analysis.span else None
     arms, reason = list(analysis.arms)[1:], analysis.reasons[0][:300]
-    result = Result(analysis.verdict, analysis.winner, reason, arms, last_day, analysis.ledger)
+    result = Result(analysis.verdict, analysis.winner, reason, arms, last_day, analysis.ledger, analysis.relaxed)
     tags = {"test": analysis.trial.id, "stage": analysis.stage, "verdict": analysis.verdict}
     numbers = {"srm_p": analysis.srm_p}
     for name, arm in analysis.arms.items():
@@ -104,6 +122,7 @@ def moves(store: Store) -> list[Move]:
 
 def make_move(store: Store, move: Move) -> Move:
     """Point `champion` at the move's version. It counts once the alias has moved, so a retry is safe."""
+    move = replace(move, newest=trials(store)[0].id)
     with store.run("move", f"{move.kind} to {move.arm}", _tags(move), parent=move.trial):
         if move.version or "champion" in registry.aliases(store):
             registry.point(store, "champion", registry.version(store, move.version) if move.version else None)
@@ -116,10 +135,11 @@ def versions_used(store: Store) -> set[int]:
     return pinned | {number for move in moves(store) for number in (move.version, move.previous) if number}
 
 
-def newest_versions(store: Store) -> dict[str, int]:
-    """The latest registered version of each model."""
-    found = store.client.search_model_versions(f"name = '{store.name}'", order_by=["version_number DESC"])
-    return {version.model: version.number for version in map(registry.Version.of, reversed(found))}
+def newest_versions(store: Store, by: datetime | None = None) -> dict[str, int]:
+    """The latest registered version of each model: of those that there were `by` then, if there were any."""
+    found = store.client.search_model_versions(f"name = '{store.name}'", order_by=["version_number DESC"])[::-1]
+    then = [version for version in found if by and version.creation_timestamp / 1000 < by.timestamp()]
+    return {version.model: version.number for version in map(registry.Version.of, [*found, *then])}
 
 
 def online(store: Store) -> Online:

@@ -1,5 +1,6 @@
 """Tonight's rows: read, graded, sifted and checked before any enters the warehouse."""
 
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
@@ -13,7 +14,7 @@ from recgate.database import Connection, bind, literal, one_row, query
 from recgate.errors import ConfigError
 from recgate.reading import Column, File, MissingColumn, stage
 from recgate.reading.cells import Kind
-from recgate.warehouse.erasure import erased_hashes
+from recgate.warehouse.erasure import declare_erased
 
 COLUMNS: dict[str, Kind] = {"user_id": "id", "item_id": "id", "timestamp": "time", "event": "text", "value": "number"}
 CLOCK_SKEW = timedelta(hours=1)
@@ -27,11 +28,14 @@ def columns(config: Config, logs: Logs) -> list[Column]:
         "event": isinstance(logs.relevance, dict) or config.split.exclude_seen not in (None, True, False, []),
         "value": logs.relevance == "value",
     }
-    return [Column(name, kind, needed.get(name, True), nullable=True) for name, kind in COLUMNS.items()]
+    named = re.findall(r"\w+", re.sub(r"'[^']*'", "", logs.where or "").lower())
+    return [
+        Column(name, kind, needed.get(name, True) or name in named, nullable=True) for name, kind in COLUMNS.items()
+    ]
 
 
-def read_batch(con: Connection, config: Config, logs: Logs, only: list[File], as_of: datetime) -> None:
-    """Make the view `batch` of the files `only`, or of the whole of a database source."""
+def read_batch(con: Connection, config: Config, logs: Logs, only: list[File] | None, as_of: datetime) -> None:
+    """Make the view `batch` of the files `only`, or else of the whole source."""
     timed, by_value = config.split.kind != "fixed", logs.relevance == "value"
     try:
         present = stage(con, "staged", logs, columns(config, logs), only)
@@ -40,6 +44,7 @@ def read_batch(con: Connection, config: Config, logs: Logs, only: list[File], as
     horizon = max(as_of, datetime.now(UTC)) + CLOCK_SKEW
     bind(con, timed=timed, by_value=by_value, horizon=horizon)
 
+    con.execute("set file_search_path = ?", [f"{config.folder},."])  # of files that `where` reads
     where = expression(logs.where or "true", "logs.where")
     visible = ", ".join(f"{name}::varchar as {name}" if "_id" in name else name for name in present)
     require_condition(con, where, f"select {visible} from staged", "logs.where")
@@ -55,7 +60,13 @@ def read_batch(con: Connection, config: Config, logs: Logs, only: list[File], as
         )
     """)
     con.execute(f"create or replace temp macro grade(event, value) as ({_grade(logs)})::double")
-    con.execute(f"create or replace temp macro is_erased(id) as {_erased(con, config)}")
+    declare_erased(con, config)
+    con.execute(
+        """create or replace temp table erased_users as
+        from (select distinct user_id from staged) where is_erased(user_id)"""
+    )
+    gone = "(id in (from erased_users)) is true" if con.execute("from erased_users limit 1").fetchall() else "false"
+    con.execute(f"create or replace temp macro among_erased(id) as {gone}")
     con.execute(query("warehouse/batch"))
 
 
@@ -111,14 +122,3 @@ def _grade(logs: Logs) -> str:
             raise ConfigError(f"logs.relevance grades {event!r} twice: case does not tell events apart.")
     cases = (f"when lower({literal(event.strip())}) then {grade:.17e}" for event, grade in logs.relevance.items())
     return f"case event {' '.join(cases)} end" if grades else "null"
-
-
-def _erased(con: Connection, config: Config) -> str:
-    if not (hashes := erased_hashes(config)):
-        return "false"
-    con.execute(
-        """create or replace temp table erased_users as
-        from (select distinct user_id from staged) where sha256(user_id::varchar) in (select unnest(?))""",
-        [hashes],
-    )
-    return "(id in (from erased_users)) is true"

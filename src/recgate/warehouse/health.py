@@ -13,8 +13,11 @@ from recgate.checks.validation import judge, own_column
 from recgate.config import Config
 from recgate.config.checks import Check
 from recgate.database import Connection, arrays, one_row, query
+from recgate.reading.cells import PLACEHOLDERS
 from recgate.warehouse.batch import COLUMNS, EXAMPLES, bad_sql, expression, require_condition
 
+SHOWN = [name for name in COLUMNS if name != "user_id"]
+"""Of an example row, which reports and the frameworks' logs keep, out of the reach of `erase`."""
 HASHES_AT_ONCE = 25_000_000
 FEW_TWINS = 1_000_000  # up to here, finding their rows is quicker than sorting all rows again
 
@@ -54,7 +57,7 @@ def judge_log(
     last_week = [ratio for ratio, (day, *_) in zip(ratios, days, strict=True) if (days[-1][0] - day).days < 7]
     last_day, peak = (last_week[-1], max(last_week)) if days else [(1.0, "")] * 2
     gaps = [f"{empty:,} from {day - timedelta(empty)}" for day, _, _, empty, _ in reversed(days) if empty]
-    last = totals["last"] or as_of
+    last, placeholders = totals["last"] or as_of, _placeholders(con)
     profile = {
         **totals,
         "age_hours": max(as_of.astimezone(UTC) - last, timedelta()) / timedelta(hours=1),
@@ -65,6 +68,7 @@ def judge_log(
         "last_day_ratio": last_day[0],
         "peak_ratio": peak[0],
         "vanished_files": len(totals["vanished"]),
+        "placeholder_ids": len(placeholders),
     }
     if totals["rows"]:
         profile |= {own_column(name): _own(con, name, c) for name, c in config.checks.items() if c.own}
@@ -74,22 +78,36 @@ def judge_log(
         "thin_last_day": [last_day[1]],
         "volume_jump": [peak[1]],
         "vanished_files": totals["vanished"],
+        "placeholder_ids": sorted(placeholders),
     }
 
     def examples(name: str) -> list[str]:
         if name not in config.checks or not (rows := config.checks[name].rows):
             return list(shown.get(name, [])[:EXAMPLES])
-        cells = ", ".join(f"'{column} ' || coalesce({column}::varchar, 'empty')" for column in COLUMNS)
+        cells = ", ".join(f"'{column} ' || coalesce({column}::varchar, 'empty')" for column in SHOWN)
         found = con.execute(f"""
             select concat_ws(', ', {cells}) from ({query("warehouse/log")})
             where ({rows}\n) is not true order by timestamp, user_id, item_id limit {EXAMPLES}
         """)
         return [text for (text,) in found.fetchall()]
 
-    stale = config.checks.get("stale_log", Check())
-    if scheduled and not stale.severity:
-        stale = stale.model_copy(update={"severity": "critical"})
-    return judge("log", profile, examples=examples, checks=config.checks | {"stale_log": stale})
+    checks = dict(config.checks)
+    for name, grave in (("stale_log", scheduled), ("placeholder_ids", any(placeholders.values()))):
+        if grave and not (check := checks.get(name, Check())).severity:
+            checks[name] = check.model_copy(update={"severity": "critical"})
+    return judge("log", profile, examples=examples, checks=checks)
+
+
+def _placeholders(con: Connection) -> dict[str, bool]:
+    """The condition that drops each id such as NULL, and whether that id dwarfs the others, as no real one would."""
+    found = {}
+    for side in ("user", "item"):
+        spelled = f"select {side}_key, {side}_id from {side}_keys where {side}_id in ?"
+        for key, text in con.execute(spelled, [PLACEHOLDERS]).fetchall():
+            counts = f"select {side}_key = {key} as own, count(*) as n from events group by {side}_key"
+            dwarfs = f"select max(n) filter (own) >= greatest(100, 2 * max(n) filter (not own)) from ({counts})"
+            found[f"{side}_id <> '{text}'"] = bool(con.execute(dwarfs).fetchall()[0][0])
+    return found
 
 
 def _own(con: Connection, name: str, check: Check) -> float | None:

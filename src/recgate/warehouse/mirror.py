@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 import duckdb
 
+from recgate import __version__
 from recgate.checks.findings import Finding, stop_if_critical
 from recgate.config import Config
 from recgate.config.data import Logs
@@ -65,15 +66,18 @@ def _mirror(con: Connection, config: Config, logs: Logs, as_of: datetime, schedu
     listed = {file.path: file for file in files(logs)}
     _limit(len(listed), MAX_FILES, "files")
     settings = (logs.model_dump_json(), config.timezone, columns(config, logs), erased_hashes(config))
-    signature = hashlib.sha256(repr((settings, duckdb.__version__)).encode()).hexdigest()
+    signature = hashlib.sha256(repr((settings, __version__, duckdb.__version__)).encode()).hexdigest()
+    was = dict(con.execute("select file, rows_read from files").fetchall())
     if one_row(con, "select signature from state")["signature"] != signature:
         con.execute(query("warehouse/schema"))
+        # Files that other settings leave out have not vanished.
+        left_out = {name for name in was.keys() - listed.keys() if "://" in name or (config.folder / name).exists()}
+        was = {name: rows for name, rows in was.items() if listed and name not in left_out}
     before = one_row(con, query("warehouse/totals"))
     held = {name: rest for name, *rest in con.execute("select file, stamp, kept from files").fetchall()}
-    steady = [name for name, (stamp, _) in held.items() if name in listed and listed[name].stamp == stamp]
+    steady = [name for name, (stamp, _) in held.items() if name in listed and _stamp(listed[name]) == stamp]
     steady = [] if UNSTEADY.search(logs.where or "") else steady
     changed = [listed[name] for name in sorted(listed.keys() - steady)]
-    vanished = sorted(held.keys() - listed.keys()) if listed else []
 
     read_batch(con, config, logs, changed, as_of)
     staying = "select coalesce(sum(rows_read), 0) from files where file in (select unnest($steady))"
@@ -96,7 +100,9 @@ def _mirror(con: Connection, config: Config, logs: Logs, as_of: datetime, schedu
     if totals["rows"] + totals["filtered"] + totals["erased"] != totals["rows_read"]:
         raise ServiceError("The log changed while it was being read. Run again once it is written.")
     # A change's warnings stand until the next change, so that `validate` does not hide them from `run`.
-    quiet = totals["fingerprint"] == before["fingerprint"] and not vanished
+    quiet = totals["fingerprint"] == before["fingerprint"]
+    now = dict(con.execute("select file, rows_read from files").fetchall())
+    vanished = sorted(name for name, rows in was.items() if now.get(name, 0) < 0.9 * rows)
     latest = {
         "signature": signature,
         "late_rows": before["late_rows"] if quiet else late_rows,
@@ -116,7 +122,7 @@ def _mirror(con: Connection, config: Config, logs: Logs, as_of: datetime, schedu
         last=last,
         fingerprint=totals["fingerprint"],
         new_rows=new_rows,
-        late_rows=late_rows,
+        late_rows=0 if quiet else late_rows,
         findings=tuple(findings),
     )
 
@@ -154,7 +160,7 @@ def _append(con: Connection, changed: list[File]) -> None:
     con.execute(
         """create or replace temp table incoming (file_key, _file, stamp) as
         select unnest(?)::integer, unnest(?), unnest(?)""",
-        [keys, [file.path for file in changed], [file.stamp for file in changed]],
+        [keys, [file.path for file in changed], list(map(_stamp, changed))],
     )
     for side in ("user", "item"):
         con.execute(f"""
@@ -167,6 +173,10 @@ def _append(con: Connection, changed: list[File]) -> None:
     con.execute(query("warehouse/files"))
     con.execute(query("warehouse/events"))
     con.execute(query("warehouse/days"), {"first_key": first_key})
+
+
+def _stamp(file: File) -> str:
+    return f"{file.stamp}-{file.touched}"
 
 
 def _limit(size: int, limit: int, what: str) -> None:

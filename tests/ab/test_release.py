@@ -1,6 +1,8 @@
 import hashlib
 import json
 import shutil
+import time
+from datetime import timedelta
 
 import pandas as pd
 import pytest
@@ -9,10 +11,12 @@ from pytest import approx
 from recgate.checks.findings import ValidationFailed
 from recgate.cli import main
 from recgate.errors import ConfigError, DataError
-from recgate.release import trials
+from recgate.release import analysis, trials
+from recgate.release.rollout import rollback, rollout
 from recgate.tracking import registry
 from recgate.tracking.ab import online
 from recgate.tracking.store import Store
+from recgate.warehouse import erase
 
 CTR = {"ctr": {"ratio": ["clicks", "impressions"]}}
 MODELS = {"models": {"rules": {"kind": "popularity"}, "mf": {"kind": "als"}, "towers": {"kind": "als"}}}
@@ -39,6 +43,11 @@ def promote(store, *models):
             store.log(run_id, {"lift": 0.25}, {})
         version = store.client.create_model_version("shop", f"file:///{model}", run_id, {"candidate": model})
         registry.point(store, registry.challenger_alias(place), registry.Version.of(version))
+
+
+def analyze(config):
+    evidence = analysis.observe(config)
+    return analysis.conclude(config, evidence, analysis.check(evidence))
 
 
 def champion(store):
@@ -96,28 +105,28 @@ def test_from_promotion_to_rollout_holdout_and_rollback(project, store):
     test = outcomes(during, {"holdout": 10, "rules": 10, "mf": 14, "towers": 12}, "2026-03-01")
     config = project(test, **settings)
     with pytest.raises(ConfigError, match="Nothing is analysed yet"):
-        trials.rollout(config)
-    found = trials.analyze(config)
+        rollout(config)
+    found = analyze(config)
     assert (found.winner, found.arms["mf"].users) == ("mf", (during.arm == "mf").sum())
 
     promote(store, "mf")
-    assert trials.rollout(config) == trials.rollout(config)
+    assert rollout(config) == rollout(config)
     assert champion(store) == 1
     after = served(config, range(3300))
     assert set(after.arm) == {"holdout", "mf"}
     assert set(during[during.arm == "holdout"].user_id) < set(after[after.arm == "holdout"].user_id)
-    again = trials.analyze(config)
+    again = analyze(config)
     assert (again.stage, again.ledger) == ("test", found.ledger)
 
     later = outcomes(after, {"holdout": 10, "mf": 6}, "2026-03-09")
-    holdout = trials.analyze(project(pd.concat([test, later]), **settings))
+    holdout = analyze(project(pd.concat([test, later]), **settings))
     assert (holdout.stage, holdout.verdict, holdout.span[0].day) == ("holdout", "stop", 9)
     assert sum(arm.users for arm in holdout.arms.values()) == 3300
     assert holdout.arms["mf"].metrics["ctr"].diff == approx(-0.04, abs=2e-3)
 
-    trials.rollback(config, "the gain faded")
+    rollback(config, "the gain faded")
     assert (champion(store), set(served(config, range(99)).arm)) == (None, {"holdout", "rules"})
-    for step, problem in ((trials.rollback, "no rollout to undo"), (trials.rollout, "was undone")):
+    for step, problem in ((rollback, "no rollout to undo"), (rollout, "was undone")):
         with pytest.raises(ConfigError, match=problem):
             step(config)
     history = online(store)
@@ -130,41 +139,41 @@ def test_from_promotion_to_rollout_holdout_and_rollback(project, store):
 def test_an_override_needs_a_reason_and_rollbacks_restore_each_champion(project, store, customers):
     promote(store, "mf")
     config = project(customers(500, rules=SAME, mf=SAME), top=MODELS, metrics=CTR)
-    assert trials.analyze(config).verdict == "continue"
+    assert analyze(config).verdict == "continue"
     for reason in (None, " "):
         with pytest.raises(ConfigError, match="The verdict is continue"):
-            trials.rollout(config, "mf", reason)
+            rollout(config, "mf", reason)
     with pytest.raises(ConfigError, match="Shorten the reason"):
-        trials.rollout(config, "mf", "x" * 9000)
+        rollout(config, "mf", "x" * 9000)
     assert champion(store) is None
-    assert trials.rollout(config, reason="a contract ends").reason == "a contract ends"
+    assert rollout(config, reason="a contract ends").reason == "a contract ends"
 
     promote(store, "mf")
     assert trials.start(config).versions == {"mf": 1, "mf-v2": 2}
-    trials.rollout(config, "MF-v2", "a new recipe")
-    assert [champion(store), trials.rollback(config).version, champion(store)] == [2, 1, 1]
-    assert (trials.rollback(config).arm, champion(store)) == ("rules", None)
+    rollout(config, "MF-v2", "a new recipe")
+    assert [champion(store), rollback(config).version, champion(store)] == [2, 1, 1]
+    assert (rollback(config).arm, champion(store)) == ("rules", None)
 
 
 def test_a_test_started_elsewhere_freezes_its_plan_at_the_first_look(project, store, customers):
     rows = customers(1000, control=SAME, b=BEST)
-    first = trials.analyze(project(rows.iloc[::2], metrics=CTR))
-    second = trials.analyze(config := project(rows, metrics=CTR, planned_users=2000))
+    first = analyze(project(rows.iloc[::2], metrics=CTR))
+    second = analyze(config := project(rows, metrics=CTR, planned_users=2000))
     assert (second.trial, second.ledger.tuned_for, second.ledger.looks) == (first.trial, 1000, 2)
     assert "keeps its frozen planned_users" in second.reasons[-1]
-    assert trials.analyze(config).ledger == second.ledger
+    assert analyze(config).ledger == second.ledger
     with pytest.raises(ConfigError, match="b has no registered version"):
-        trials.rollout(config)
+        rollout(config)
 
 
 def test_lost_assignments_and_empty_outcomes_are_errors(project, store, customers):
     config = project(customers(10, control=SAME, b=BEST).head(0), metrics=CTR, weights={"control": 1, "b": 1})
     with pytest.raises(ValidationFailed, match="no rows"):
-        trials.analyze(config)
+        analyze(config)
     served(config, range(20))
     shutil.rmtree(config.state / "ab")
     with pytest.raises(DataError, match="lists who was assigned"):
-        trials.analyze(config)
+        analyze(config)
 
 
 EXAMPLE = """
@@ -213,3 +222,121 @@ def test_the_commands_and_the_flow_on_a_full_section(tmp_path, store, customers,
     run("ab assign --users users.csv -o arms.csv")
     assert (tmp_path / "arms.csv").read_text() == "user_id,arm\n007,mf\n"
     assert "now rules" in run("rollback")
+
+
+RATES = {"holdout": 10, "rules": 10, "mf": 14, "mf-v2": 14, "towers": 14}
+
+
+def first_test(project, store, **settings):
+    """mf beats the rules in March 2026. Gives the rows and the settings."""
+    promote(store, "mf")
+    settings = {"top": MODELS, "metrics": CTR, **settings}
+    rows = outcomes(served(project(**settings), range(3000)), RATES, "2026-03-01")
+    assert analyze(project(rows, **settings)).winner == "mf"
+    return rows, settings
+
+
+@pytest.mark.parametrize("rewritten", [False, True])
+def test_a_new_version_does_not_ship_on_the_last_tests_rows(project, store, rewritten):
+    rows, settings = first_test(project, store)
+    promote(store, "mf")
+    assert trials.start(project(**settings), new=True).versions == {"mf": 2}
+    with pytest.raises(DataError, match="no outcomes yet but those from before"):
+        analyze(project(rows if rewritten else None, **settings))
+    assert analyze(project(since="2026-03-01", **settings)).winner == "mf"
+
+
+def test_restating_a_test_keeps_its_rows(project, store):
+    _, settings = first_test(project, store)
+    trials.start(project(planned_days=8, **settings), new=True)
+    assert analyze(project(planned_days=8, **settings)).winner == "mf"
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_rows_from_before_the_assignment_are_no_part_of_the_test(project, store, dated):
+    promote(store, "mf")
+    settings = {"top": MODELS, "metrics": CTR, "data": "outcomes*.parquet"}
+    unwanted = ["arm"] if dated else ["arm", "date"]
+    old = outcomes(pd.DataFrame({"user_id": range(3000), "arm": "rules"}), RATES, "2026-02-01", 28)
+    old = old.drop(columns=unwanted).astype({"user_id": str})
+    new = outcomes(served(project(old, **settings), range(3000)), RATES, "2026-03-01").drop(columns=unwanted)
+    found = analyze(
+        project(pd.concat([old, new]), **settings) if dated else project(tables={"outcomes2": new}, **settings)
+    )
+    assert found.arms["mf"].metrics["ctr"].diff == approx(0.04, abs=2e-3)
+    assert "are left out" in found.reasons[-1]
+
+
+def test_a_rollback_ends_the_test_that_followed_the_rollout(project, store):
+    _, settings = first_test(project, store)
+    rollout(config := project(**settings))
+    promote(store, "towers")
+    assert trials.start(config).control == "mf"
+    rollback(config)
+    assert set(served(config, range(200)).arm) == {"rules", "holdout"}
+    assert trials.start(config).control == "rules"
+    assert set(served(config, range(200)).arm) == {"rules", "towers", "holdout"}
+
+
+def test_a_stray_row_of_a_retired_arm_does_not_hide_a_harmful_rollout(project, store):
+    rows, settings = first_test(project, store, holdout="10%")
+    rollout(project(**settings))
+    later = outcomes(served(project(**settings), range(3000)), {"holdout": 10, "mf": 6}, "2026-03-09")
+    stray = later.tail(1).assign(arm="rules", date=later.date.max())
+    found = analyze(project(pd.concat([rows, later, stray]), **settings))
+    assert (found.stage, found.verdict) == ("holdout", "stop")
+
+
+def test_rows_without_arms_belong_to_the_holdout_only_after_the_day_of_the_rollout(project, store):
+    rows, settings = first_test(project, store, holdout="10%")
+    day = rollout(project(**settings)).day
+    rows = pd.concat([rows, rows.assign(date=rows.date + pd.Timedelta(days=8))]).drop(columns="arm")
+    assert analyze(project(rows, **settings)).stage == "test"
+    later = outcomes(served(project(**settings), range(3000)), {"holdout": 10, "mf": 6}, day + timedelta(1))
+    found = analyze(project(pd.concat([rows, later.drop(columns="arm")]), **settings))
+    assert (found.stage, found.verdict, found.span[0]) == ("holdout", "stop", day + timedelta(1))
+
+
+def test_dropping_a_guardrail_after_a_look_makes_the_rollout_need_a_reason(project, store, customers):
+    promote(store, "mf")
+    settings = {"top": MODELS, "metrics": CTR | {"left": "opted_out"}}
+    guarded = project(
+        customers(rules=SAME, mf=(0.2, 0.05)), guardrails=[{"metric": "left", "max_rise": "1pp"}], **settings
+    )
+    assert analyze(guarded).verdict == "stop"
+    config = project(**settings)
+    assert "left rises by at most 1pp" in analyze(config).reasons[-1]
+    with pytest.raises(ConfigError, match="rules have changed"):
+        rollout(config)
+    assert rollout(config, reason="opt-outs are counted twice in mf").version == 1
+
+
+def test_a_test_from_elsewhere_pins_the_version_that_there_was_when_it_began(project, store, customers, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: pd.Timestamp("2026-02-20").timestamp())
+        promote(store, "mf")
+    promote(store, "mf")
+    rows = customers(control=SAME, mf=BEST)
+    config = project(
+        rows.assign(date=pd.Timestamp("2026-03-01") + pd.to_timedelta(rows.index % 8, "D")), top=MODELS, metrics=CTR
+    )
+    assert analyze(config).control == "control"
+    with pytest.raises(ConfigError, match="is not rolled out"):
+        served(config, range(10))
+    assert rollout(config).version == 1
+
+
+def test_an_erased_user_is_neither_assigned_again_nor_counted(project, store):
+    _, settings = first_test(project, store, holdout=0)
+    erase(config := project(**settings), ["11"])
+    assert "11" not in served(config, range(3000)).user_id.tolist()
+    assert sum(arm.users for arm in analyze(config).arms.values()) == 2999
+
+
+def test_the_logs_where_says_who_is_assigned_and_no_input_is_overwritten(project, store, tmp_path):
+    log = {"user_id": ["a", "bot"], "item_id": "x", "timestamp": pd.Timestamp("2026-01-01")}
+    logs = {"path": "log.parquet", "where": "user_id <> 'bot'"}
+    config = project(tables={"log": log}, top={"logs": logs}, weights={"control": 1, "b": 1})
+    assert pd.read_parquet(trials.assign(config).path).user_id.tolist() == ["a"]
+    with pytest.raises(ConfigError, match="would be overwritten"):
+        trials.assign(config, path=tmp_path / "log.parquet")
