@@ -97,7 +97,8 @@ def study(logs: Logs) -> Starter:
 def config_text(found: Starter, name: str) -> str:
     logs = found.logs
     settings = logs.model_dump(exclude_defaults=True, exclude_none=True)
-    settings |= {"relevance": logs.relevance} if logs.relevance else {}  # as whole numbers
+    if isinstance(logs.relevance, dict):
+        settings["relevance"] = {event: int(grade) for event, grade in logs.relevance.items()}
     notes = {
         "header": "the file has no names of its own",
         "columns": "guessed: check them",
@@ -182,8 +183,8 @@ def _conditions(con: Connection, present: list[str]) -> list[str]:
     return [keep for keep, occurs in zip(needs, found, strict=True) if occurs]
 
 
-def _grade(event: str) -> int:
-    return next((grade for pattern, grade in _GRADES.items() if re.search(pattern, event)), 1)
+def _grade(event: str) -> float:
+    return float(next((grade for pattern, grade in _GRADES.items() if re.search(pattern, event)), 1))
 
 
 def _unaccented(text: str) -> str:
