@@ -44,7 +44,7 @@ class Cluster(Local):
     def fit(self, recipe: Recipe, past: Past) -> Callable[[], Ranker]:
         if recipe.reads_files:
             return super().fit(recipe, past)
-        pinned = save(recipe.with_code(recipe.code()), self.folder)
+        pinned = save(recipe.with_code(replace(recipe.code(), portable=True)), self.folder)
         future = self.client.submit(fit_model, pinned, self.shared(past), self.folder, pure=False)
 
         def fitted() -> Ranker:

@@ -27,6 +27,8 @@ class Code:
 
     text: str = ""
     imports: Mapping[str, str] = field(default_factory=dict)
+    portable: bool = False
+    """Import these texts even where the files are the same, so that its objects can be sent to other processes."""
 
     def __str__(self) -> str:
         return self.text + "".join(f"\0{path}\0{text}" for path, text in sorted(self.imports.items()))
@@ -66,7 +68,8 @@ def load_object(reference: str, folder: Path, code: Code | None = None) -> Any:
     except Exception as error:
         raise ConfigError(f"Importing {module_name} failed: {type(error).__name__}: {error}") from error
     if not hasattr(module, name):
-        raise ConfigError(f"{module_name} has no {name!r}. {suggest(name, vars(module))}")
+        public = [each for each, value in vars(module).items() if callable(value) and not each.startswith("_")]
+        raise ConfigError(f"{module_name} has no {name!r}. {suggest(name, public)}")
     return getattr(module, name)
 
 
@@ -74,7 +77,7 @@ def _run(name: str, file: Path | None, folder: Path, code: Code) -> ModuleType:
     module = ModuleType(f"{MODULE_PREFIX}{abs(hash((name, str(folder), str(code))))}")
     vars(module).update(__package__=_package(name, file), __file__=str(file))
     sys.modules[module.__name__] = module
-    if any(_as_imported(folder / path) != text for path, text in code.imports.items()):
+    if code.portable or any(_as_imported(folder / path) != text for path, text in code.imports.items()):
         kept = _Kept(module.__name__, folder, code.imports)
         sys.meta_path.insert(0, kept)
         vars(module).update(__path__=[], __builtins__=kept.builtins)

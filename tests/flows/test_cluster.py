@@ -12,11 +12,11 @@ DASK = Path(sys.executable).with_name("dask")
 # The first worker to rank for this model is killed in the middle of its block.
 FRAGILE = """
 import os, signal
-import numpy as np
+from counting import Counts
 
 class Fragile:
     def fit(self, history):
-        self.weights = np.bincount(history.events().items) * np.ones((len(history.users), 1))
+        self.counts = Counts(history.events().items)
 
     def score(self, users):
         if mark := os.environ.get("DIE_ONCE"):
@@ -25,7 +25,17 @@ class Fragile:
                 os.kill(os.getpid(), signal.SIGKILL)
             except FileExistsError:
                 pass
-        return self.weights[users]
+        return self.counts.times(len(users))
+"""
+COUNTING = """
+import numpy as np
+
+class Counts:
+    def __init__(self, items):
+        self.counts = np.bincount(items)
+
+    def times(self, rows):
+        return np.tile(self.counts, (rows, 1))
 """
 
 
@@ -50,6 +60,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_night(project, cluster, mo
     address, processes = cluster
     monkeypatch.setattr(workers, "BLOCK", 200)
     (project.folder / "mine.py").write_text(FRAGILE)
+    (project.folder / "counting.py").write_text(COUNTING)
     config = {
         "split": {"test": "2 weeks", "windows": 2, "negatives": 5},
         "models": {

@@ -103,15 +103,23 @@ def test_after_a_kill_at_any_stage_the_next_run_is_right_and_reuses_finished_fit
     assert [run["state_type"] for run in flow_runs(prefect_server, project)] == ["COMPLETED", "CRASHED"]
 
 
-def test_a_full_disk_is_said_plainly_and_the_next_run_is_right(project, monkeypatch):
-    def half_written(file, data):
-        with file.open("wb") as opened:
-            opened.write(data[:100])
-        raise OSError(errno.ENOSPC, "No space left on device")
+def no_space(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
 
+
+def half_written(file, data):
+    with file.open("wb") as opened:
+        opened.write(data[:100])
+    no_space()
+
+
+@pytest.mark.parametrize(
+    ("place", "fault"), [("pathlib.Path.write_bytes", half_written), ("recgate.release.promotion.refit", no_space)]
+)
+def test_a_full_disk_is_said_plainly_and_the_next_run_is_right(project, monkeypatch, place, fault):
     counting(project)
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_bytes", half_written)
+        patch.setattr(place, fault)
         status, found = project.cli("run")
     assert status == 4
     assert "Free some space" in found["error"]
