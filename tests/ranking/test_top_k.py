@@ -72,6 +72,18 @@ def test_block_size_and_thread_count_change_nothing(monkeypatch, tile, cells, th
     np.testing.assert_array_equal(recgate.top_k(users, items, 10), expected)
 
 
+@pytest.mark.parametrize("k", [1, 10, 100])
+@pytest.mark.parametrize("spread", [0, 1e-7, 1e-4])
+def test_twins_and_near_twins_in_single_precision_are_ordered_as_in_double(k, spread):
+    rng = np.random.default_rng(2)
+    users = rng.normal(size=(200, 48)).astype(np.float32)
+    items = rng.normal(size=(300, 48))[rng.integers(0, 300, 900)] + spread * rng.normal(size=(900, 48))
+    items = items.astype(np.float32)
+    scores = (users[:, None].astype(float) * items).sum(axis=2)
+    ties = Ties.of("random", np.arange(200, dtype=np.uint64), np.arange(900, dtype=np.uint64), 0)
+    np.testing.assert_array_equal(recgate.top_k(users, items, k), by_sorting(scores, np.isfinite(scores), ties, k))
+
+
 def test_constant_scores_give_every_item_and_pair_the_same_chance():
     lists = recgate.top_k(np.ones((200_000, 1)), np.ones((42, 1)), 2)
     counts = np.bincount(lists[:, 0] * 42 + lists[:, 1], minlength=42 * 42).reshape(42, 42)[~np.eye(42, dtype=bool)]

@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from recgate.errors import DataError
 from recgate.ranking.kernel import RUN, mark, scan
 from recgate.ranking.offer import Offer
-from recgate.values.arrays import Floats, Ints
+from recgate.values.arrays import Flags, Floats, Ints
 
 TILE = 512  # items in one matrix product
 CELLS = 1 << 17  # scores in one product: they stay in a core's cache
@@ -54,24 +54,39 @@ class _Block:
     def add(self, scores: Floats, first: int, live: Ints) -> None:
         scan(scores, first, live, self.blocked, self.keys, self.order.keys, self.best, self.chosen)
 
+    def settle(self, slack: Floats, vectors: Floats, items: Floats) -> Flags:
+        """Order the scores within `slack` of each other in double precision. True where the last two are such."""
+        near = self.best[:, :-1] < self.best[:, 1:] + slack[:, None]
+        rows, slots = np.divmod(np.flatnonzero(near), near.shape[1])
+        cells = np.union1d(cell := rows * self.best.shape[1] + slots, cell + 1)
+        rows, places = cells // self.best.shape[1], self.chosen.take(cells)
+        scores = (vectors[rows].astype(np.float64) * items[places]).sum(axis=1)
+        self.chosen.put(cells, places[np.lexsort((self.keys[rows] * self.order.keys[places], -scores, rows))])
+        return near[:, -1]
+
     def lists(self) -> Ints:
         return self.order.items.take(self.chosen)
 
 
 def by_vectors(user_vectors: Floats, item_vectors: Floats, users: Ints, offer: Offer, k: int) -> Ints:
-    """Items are visited by falling norm, and a user retires once |user| |item| cannot reach their k-th best."""
+    """Items are visited by falling norm, and a user retires once |user| |item| cannot reach their k-th best.
+
+    BLAS may round a single-precision score by its place in the tile, which must not part twins. So one more
+    than k are kept, near ties are settled, and a user with one at the k-th place is ranked again in double.
+    """
     dtype = _precision(user_vectors, item_vectors)
+    rough, doubtful = dtype == np.float32 and item_vectors.shape[1] > 1, np.zeros(len(user_vectors), np.bool_)
     item_norms = _norms(item_vectors, "item", np.arange(len(item_vectors)))
     order = _Order(np.argsort(-item_norms, kind="stable"), offer)
     ordered = np.zeros((order.width, item_vectors.shape[1]), dtype)
     ordered[order.places] = item_vectors
     firsts = range(0, order.width, TILE)
     tiles = [np.ascontiguousarray(ordered[first : first + TILE].T) for first in firsts]
-    # The slack covers the rounding of the product and the norms, so that pruning stays exact.
-    reach = item_norms[order.items[firsts]] * (1 + 4 * (item_vectors.shape[1] + 2) * np.finfo(dtype).eps)
+    rounding = (item_vectors.shape[1] + 2) * np.finfo(dtype).eps  # of two scores, over the product of the norms
+    reach = item_norms[order.items[firsts]] * (1 + 4 * rounding)
 
     def rank_block(users: Ints) -> Ints:
-        block, live = _Block(order, users, k, dtype), np.arange(len(users))
+        block, live = _Block(order, users, k + rough, dtype), np.arange(len(users))
         vectors = user_vectors.take(users, axis=0).astype(dtype, copy=False)
         norms = _norms(vectors, "user", users)
         if norms.max() * reach[0] > np.finfo(dtype).max:
@@ -85,9 +100,14 @@ def by_vectors(user_vectors: Floats, item_vectors: Floats, users: Ints, offer: O
                 if len(hopeful) <= len(rows) - ROW_STEP:
                     live, rows = hopeful, _padded(vectors, hopeful)
             block.add(rows @ tile, first, live)
-        return block.lists()
+        if rough:
+            doubtful[users] = block.settle((norms * reach[0] * rounding).astype(dtype), vectors, ordered)
+        return block.lists()[:, :k]
 
-    return _in_blocks(rank_block, users, CELLS // min(TILE, order.width), k, threads=True)
+    lists = _in_blocks(rank_block, users, CELLS // min(TILE, order.width), k, threads=True)
+    if len(again := np.flatnonzero(doubtful[users])):
+        lists[again] = by_vectors(user_vectors, item_vectors.astype(np.float64), users[again], offer, k)
+    return lists
 
 
 def by_scores(score: Callable[[Ints], Floats], users: Ints, offer: Offer, k: int, threads: bool) -> Ints:
