@@ -1,5 +1,7 @@
 """Outcomes as pipelines really deliver them give the clean result, or no verdict."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,6 +41,11 @@ def test_a_day_may_be_spread_over_files(analysed):
     )
 
 
+def test_undated_files_may_agree_in_an_arm_where_nothing_happened(analysed):
+    days = {f"day{n}": EVERYONE.assign(shown=1, clicks=(EVERYONE.index == 2 * n) * 1) for n in range(3)}
+    assert analysed(tables=days, data="day*", metrics=["clicks", "shown"]).profile.rows == 3000
+
+
 def test_an_arm_that_was_never_logged_makes_the_test_invalid(analysed):
     found = analysed(daily(-0.2).query("arm == 'b'"), **LISTED)
     assert found.verdict == "invalid"
@@ -52,6 +59,22 @@ def test_a_day_that_one_arm_lacks_counts_for_no_arm(analysed):
     assert lift(found) == approx(lift(analysed(rows[~rows.date.isin(DAYS[3:6])], **LISTED)))
 
 
+def test_a_day_on_which_few_users_of_another_arm_left_many_rows_counts(analysed):
+    rows = daily()
+    visit = rows[rows.user_id == "0000"].head(1).assign(date=DAYS[-1] + pd.Timedelta(days=1))
+    found = analysed(pd.concat([rows, *[visit] * 200]), **LISTED)
+    assert (found.profile.uneven_days, found.profile.rows) == (0, 10_200)
+
+
+@pytest.mark.parametrize(("missing", "winner"), [(6, "b"), (1, "c")])
+def test_the_test_goes_on_without_an_arm_that_was_switched_off_but_waits_for_a_late_one(analysed, missing, winner):
+    rows = daily(0.3)
+    third = rows.query("arm == 'b'").assign(user_id=lambda own: "c" + own.user_id, arm="c", clicks=5)
+    found = analysed(pd.concat([rows, third[third.date < DAYS[-missing]]]), metrics=["clicks"])
+    assert (found.winner, found.span[1]) == (winner, DAYS[-1 if winner == "b" else -2].date())
+    assert ("switched off" in found.reasons[-1]) == (winner == "b")
+
+
 @pytest.mark.parametrize("without", [[], ["arm"]])
 def test_ids_that_lost_their_zeros_make_the_test_invalid(analysed, without):
     found = analysed(daily(0.3).astype({"user_id": int}).drop(columns=without), **LISTED)
@@ -59,13 +82,25 @@ def test_ids_that_lost_their_zeros_make_the_test_invalid(analysed, without):
     assert "ids are spelled" in found.reasons[0]
 
 
-@pytest.mark.parametrize("arms", [["b"], ["b", "control"]])
-def test_an_empty_column_does_not_show_a_guardrail_to_hold(analysed, arms):
+def test_newcomers_whom_the_server_assigned_count(analysed):
+    rows = daily(0.3)
+    found = analysed(rows, **LISTED | {"tables": {"all": EVERYONE[:400]}})
+    assert (found.verdict, found.arms["b"].users) == ("ship", 500)
+
+
+@pytest.mark.parametrize(("arms", "verdict"), [(["b"], "invalid"), (["b", "control"], "continue")])
+def test_an_empty_column_does_not_show_a_guardrail_to_hold(analysed, arms, verdict):
     rows = daily(0.3)
     settings = {"metrics": ["clicks", "left"], "guardrails": [{"metric": "left", "max_rise": "8pp"}]}
     assert analysed(rows, **settings).verdict == "ship"
     found = analysed(rows.assign(left=rows.left.astype(float).mask(rows.arm.isin(arms))), **settings)
-    assert (found.verdict, found.profile.empty_columns) == ("continue", tuple(f"left in {arm}" for arm in arms))
+    assert (found.verdict, found.profile.empty_columns) == (verdict, tuple(f"left in {arm}" for arm in arms))
+
+
+def test_a_rare_event_that_is_one_or_empty_may_spare_an_arm(analysed):
+    rows = daily(0.3).assign(left=lambda rows: np.where(rows.index < 2, 1, np.nan))
+    found = analysed(rows, metrics=["clicks", "left"], guardrails=[{"metric": "left", "max_rise": "8pp"}])
+    assert (found.verdict, found.profile.empty_columns) == ("ship", ())
 
 
 def test_a_margin_without_its_unit_is_refused_for_a_share(analysed):
@@ -89,9 +124,18 @@ def test_a_stray_early_row_does_not_age_the_test(analysed):
     assert (found.verdict, found.reasons[0]) == ("continue", "This is day 1, and nothing ships before day 7.")
 
 
+def test_quiet_days_after_a_busy_first_one_age_the_test_and_a_future_row_does_not(analysed):
+    rows = daily(0.5).query("date <= '2026-03-01' or user_id < '0004'")
+    found = analysed(pd.concat([rows, rows.head(1).assign(date=pd.Timestamp("2200-01-01"))]), metrics=["clicks"])
+    assert found.span == (DAYS[0].date(), DAYS[-1].date())
+
+
 def test_the_final_look_waits_for_the_last_day_to_be_written(analysed):
     rows, settings = daily(0.3), {"metrics": ["clicks"], "sequential": False, "planned_days": 10}
-    early = analysed(rows[(rows.date < DAYS[-1]) | (rows.user_id < "0100")], **settings)
+    thin = (rows.date < DAYS[-1]) | (rows.user_id < "0100")
+    assert analysed(rows[thin], **settings).verdict == "ship"  # long ago, so that was just a quiet day
+    rows["date"] += pd.Timestamp(datetime.now(UTC).date()) - DAYS[-1]
+    early = analysed(rows[thin], **settings)
     assert (early.verdict, analysed(rows, early.ledger, **settings).verdict) == ("continue", "ship")
 
 

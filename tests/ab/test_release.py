@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 
+from recgate.ab.plan import plan
 from recgate.checks.findings import ValidationFailed
 from recgate.cli import main
 from recgate.errors import ConfigError, DataError
@@ -195,7 +196,8 @@ ab:
 """
 
 
-def test_the_commands_and_the_flow_on_a_full_section(tmp_path, store, customers, capsys, monkeypatch):
+def test_the_commands_and_the_flow_on_a_full_section(tmp_path, store, customers, prefect_server, capsys, monkeypatch):
+    monkeypatch.setenv("PREFECT_API_URL", prefect_server)
     promote(store, "mf", "towers")
     rows = customers(15_000, rules=SAME, mf=BEST, towers=(0.2, 0.03))
     rows = pd.concat([rows, rows.head(1).assign(arm="mf")])
@@ -265,6 +267,41 @@ def test_rows_from_before_the_assignment_are_no_part_of_the_test(project, store,
     )
     assert found.arms["mf"].metrics["ctr"].diff == approx(0.04, abs=2e-3)
     assert "are left out" in found.reasons[-1]
+
+
+def test_since_says_where_a_test_begins_unless_an_earlier_one_read_those_days(project, store):
+    rows, settings = first_test(project, store, since="2026-03-01")
+    promote(store, "mf")
+    trials.start(project(**settings), new=True)
+    with pytest.raises(DataError, match="no outcomes yet but those from before"):
+        analyze(project(**settings))
+
+    rows["date"] += timedelta(days=90)  # the next test was served before `ab start`
+    promote(store, "mf")
+    trials.start(config := project(rows, **settings | {"since": "2026-05-01"}), new=True)
+    assert analyze(config).profile.rows == len(rows)
+
+
+def test_the_last_tests_summary_does_not_age_the_next(project, store):
+    def summary(day):
+        return {"s": {"date": day, "arm": ["control", "b"], "users": 50_000, "mean": [0.1, 0.12], "variance": 0.09}}
+
+    settings = {"summary": "s.parquet", "metrics": ["y"], "weights": {"control": 1, "b": 1}}
+    served(project(tables=summary("2026-01-01"), **settings), range(100))
+    assert "This is day 1" in analyze(project(tables=summary("2026-03-01"), **settings)).reasons[0]
+
+
+def test_a_plan_counts_the_assigned_only_with_their_own_outcomes(project, store):
+    promote(store, "mf")
+    settings = {"top": MODELS, "metrics": CTR, "lift": "10%", "holdout": 0}
+    rows = outcomes(served(project(**settings), range(3000)), RATES, "2026-03-01")
+    active = rows[rows.user_id.astype(int) < 2000]
+    for data in (active, active.drop(columns="arm")):
+        config = project(data.assign(clicks=data.clicks * (data.index % 2)), **settings)
+        assert plan(config, assigned=trials.assigned_for_plan(config)).at_hand == 3000
+    trials.start(config, new=True)
+    served(config, range(9000))
+    assert plan(config, assigned=trials.assigned_for_plan(config)).at_hand == len(active)
 
 
 def test_a_rollback_ends_the_test_that_followed_the_rollout(project, store):

@@ -41,7 +41,7 @@ def decide(ab: AB, trial: Trial, outcomes: Outcomes, last: Ledger | None = None)
     _check_margins(ab, outcomes.arms.get(trial.control))
     users, days = sum(group.users for group in outcomes.arms.values()), outcomes.days()
     ledger = _next_ledger(last, outcomes.arms, trial.planned_users or users, ab.rules)
-    ended = _at_planned_end(ab, trial, users, days - outcomes.unfinished, ledger.looks) or ledger.closed_on is not None
+    ended = _at_planned_end(ab, trial, users, days - outcomes.unfinished) or ledger.closed_on is not None
     sequential = ab.sequential is True or (ab.sequential == "harm" and not ended)
 
     def look(users: int, number: int) -> Look:
@@ -56,8 +56,10 @@ def decide(ab: AB, trial: Trial, outcomes: Outcomes, last: Ledger | None = None)
     verdict: Verdict = "invalid"
     winner = None
     if not reasons:
-        verdict, winner, reason = _verdict(ab, trial, arms, days, ended, ledger)
-        reasons = [reason, *(_account(name, arm, ab.goal) for name, arm in arms.items() if arm.gain)]
+        running = {name: arm for name, arm in arms.items() if name not in outcomes.halted}
+        verdict, winner, reason = _verdict(ab, trial, running, outcomes, ended, ledger)
+        reasons = [reason, *(_account(name, arm, ab.goal) for name, arm in running.items() if arm.gain)]
+        reasons += [f"{name}: Its outcomes have ended, so it counts as switched off." for name in outcomes.halted]
         if ab.sequential is not True and verdict != "continue" and not ledger.closed_on:
             ledger = replace(ledger, closed_on=ledger.fingerprint, closed_for=winner)
 
@@ -127,9 +129,9 @@ def _next_ledger(last: Ledger | None, groups: Groups, tuned_for: int, rules: tup
     return replace(last, looks=looks, fingerprint=fingerprint, rules=last.rules or rules)
 
 
-def _at_planned_end(ab: AB, trial: Trial, users: int, days: int, looks: int) -> bool:
-    """Undated rows have run for as many days as the test is old, or has had looks."""
-    elapsed = days or max(looks, trial.age)
+def _at_planned_end(ab: AB, trial: Trial, users: int, days: int) -> bool:
+    """Undated rows have run for as many days as the test is old."""
+    elapsed = days or trial.age
     if trial.planned_days and (days or not trial.planned_users):
         return elapsed >= trial.planned_days
     if not trial.planned_users:
@@ -159,7 +161,11 @@ def _faults(outcomes: Outcomes, shares: dict[str, float], srm_p: float) -> Itera
     if outcomes.silent:
         advice = "Check that it is served and logged, and that the ids are spelled as in the assignments."
         yield f"No user of {' or '.join(outcomes.silent)} has any outcome. {advice}"
-    if 2 * (strangers := outcomes.profile.unassigned) > sum(counts.values()) - outcomes.profile.inactive > 0:
+    if outcomes.unlogged:
+        yield f"There is no value of {' or '.join(outcomes.unlogged)}. Log it, or write 0 where nothing happened."
+    # A misspelled id makes both a stranger and an inactive user; a newcomer only the first.
+    strangers, inactive = outcomes.profile.unassigned, outcomes.profile.inactive
+    if 2 * min(strangers, inactive) > sum(counts.values()) - inactive > 0:
         advice = "Check that the ids are spelled alike (007 is not 7), or assign them too."
         yield f"Most users with outcomes, {strangers:,}, are not among the assignments. {advice}"
     if len(shares) < 2:
@@ -174,11 +180,11 @@ def _faults(outcomes: Outcomes, shares: dict[str, float], srm_p: float) -> Itera
 
 
 def _verdict(
-    ab: AB, trial: Trial, arms: dict[str, Arm], days: int, ended: bool, ledger: Ledger
+    ab: AB, trial: Trial, arms: dict[str, Arm], outcomes: Outcomes, ended: bool, ledger: Ledger
 ) -> tuple[Verdict, str | None, str]:
     shown = {name: {rule.outcome for rule in arm.rules} for name, arm in arms.items() if arm.gain}
-    passing = [name for name, outcomes in shown.items() if outcomes == {Outcome.HOLDS}]
-    early = 0 < days < trial.min_days
+    passing = [name for name, found in shown.items() if found == {Outcome.HOLDS}]
+    early = 0 < (days := outcomes.days()) < trial.min_days
     if ledger.closed_on not in (None, ledger.fingerprint):
         passing = [name for name in passing if name == ledger.closed_for]
         if not passing:
@@ -187,7 +193,7 @@ def _verdict(
         direction = ab.metrics[ab.goal].direction
         winner = max(passing, key=lambda name: direction * (arms[name].metrics[ab.goal].diff or 0))
         return "ship", winner, f"{winner} beats {trial.control} on {ab.goal} and breaks no guardrail."
-    if (ab.sequential or ended) and all(Outcome.BROKEN in outcomes for outcomes in shown.values()):
+    if (ab.sequential or ended) and all(Outcome.BROKEN in found for found in shown.values()):
         return "stop", None, f"Every arm is worse than {trial.control} or breaks a guardrail."
     if early:
         return "continue", None, f"This is day {days}, and nothing ships before day {trial.min_days}."
@@ -197,6 +203,7 @@ def _verdict(
         return "stop", None, "The planned end is reached, and no arm is shown to pass."
     if ab.sequential is not True:
         advice = "" if days else " Undated rows cannot show that it has come: date them if it has."
+        advice += " The last day has few rows so far, and does not count yet." * outcomes.unfinished
         return "continue", None, f"Nothing ships before the one final look, at the planned end.{advice}"
     return "continue", None, "No arm is shown to pass yet."
 

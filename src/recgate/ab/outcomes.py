@@ -74,9 +74,13 @@ def _aggregated(con: Connection, config: Config, ab: AB, scope: Scope) -> Outcom
         unbalanced_covariates=unbalanced,
     )
     outcomes = Outcomes(arms, profile, window.span, stage=window.stage, unfinished=window.unfinished, silent=silent)
+    deciding = {name for metric in (ab.goal, *(g.metric for g in ab.guardrails)) for name in ab.metrics[metric].columns}
+    filled = {name for name in deciding if any((arm, name) not in blank for arm in arms if arm not in silent)}
     (grows,) = one_row(con, "select bool_or(max_time - min_time >= interval 23 hours) from participants").values()
     return replace(
         outcomes,
+        unlogged=tuple(f"{name} in {arm}" for arm, name in blank if name in filled),
+        halted=tuple(names[arm] for arm in window.halted if arm in names),
         settled=outcomes.days() > 1 and not scope.assigned and not grows,
         slices={
             (name, value): arms
@@ -105,17 +109,20 @@ def _covariates(
 def _unlogged(
     con: Connection, ab: AB, names: Mapping[str, str], profile: Profile
 ) -> tuple[tuple[str, ...], list[tuple[str, str]]]:
-    """The arms without any row where many are due; and each arm and column that has rows, but no value."""
+    """The arms without any row where many are due; and each arm and column that has rows but no value,
+    where many are due or no arm has any.
+    """
     counts = "".join(f", count({column('sum', name)})" for name in ab.columns)
     found = con.execute(f"select arm, count(*), count(sum_rows){counts} from participants group by arm order by arm")
     rows = found.fetchall()
     activity = (sum(row[2] for row in rows) or profile.no_arm) / max(sum(row[1] for row in rows), 1)
     silent = tuple(names[arm] for arm, users, active, *_ in rows if not active and users * activity >= MISSED)
+    rates = np.sum([row[3:] for row in rows], axis=0) / max(sum(row[2] for row in rows), 1) if rows else ()
     return silent, [
         (names[arm], name)
         for arm, _, active, *filled in rows
-        for name, count in zip(ab.columns, filled, strict=True)
-        if active and not count
+        for name, count, rate in zip(ab.columns, filled, rates, strict=True)
+        if active and not count and not 0 < active * rate < MISSED
     ]
 
 

@@ -66,13 +66,11 @@ def gather(con: Connection, config: Config, ab: AB, scope: Scope) -> tuple[Windo
     data = ab.data.mapping_only(ab.data.columns.keys() - (traits - needed.keys()))
     arm = Column("arm", "text", required=not (scope.assigned or scope.planning), nullable=True)
     present = read(con, "outcome_rows", data, [_USER, arm, *times(data), *needed.values()])
-    values = ", ".join(map(identifier, ["user_id", *ab.columns]))
-    digest = f"(hash({values}) >> 32)::bigint" if len(files(data)) > 1 else "0"
-    rows = (
-        f"select * replace ({literal(scope.trial.control)} as arm)"
-        if scope.planning and "arm" not in present
-        else "select *"
-    )
+    values = [*map(identifier, ab.columns)]
+    digest = f"if({' or '.join(f'{v} <> 0' for v in values)}, (hash(user_id, {', '.join(values)}) >> 32)::bigint, null)"
+    digest = digest if len(files(data)) > 1 else "null::bigint"
+    armless = "arm" not in present and not scope.assigned
+    rows = "select *" + f" replace ({literal(scope.trial.control)} as arm)" * armless
     view(con, "dated_outcomes", f"{rows}, {moment(present)} as _moment, {digest} as _digest from outcome_rows")
 
     window = _narrow(con, scope, ab.since, moment(listed.present) if listed else None)
@@ -89,18 +87,18 @@ def gather(con: Connection, config: Config, ab: AB, scope: Scope) -> tuple[Windo
 
 
 def _narrow(con: Connection, scope: Scope, since: date | None, assigned_at: str | None) -> Window:
-    """Make `outcomes` the rows that count. What a user did before being assigned is no outcome."""
+    """Make `outcomes` the rows that count. What a user did before the day of their assignment is no outcome."""
     first = one_row(con, f"select min({assigned_at})::date as day from assigned")["day"] if assigned_at else None
-    window = choose(con, scope, max(filter(None, (since, first)), default=None))
+    window = choose(con, scope, max(filter(None, (since, scope.start, first)), default=None))
     rows = f"from dated_outcomes where {window.condition}"
     if first:
         con.execute(
             f"""create temp table entries as
-            select user_id::varchar as _user, min({assigned_at}) as _at, date_trunc('day', _at) as _day
+            select user_id::varchar as _user, date_trunc('day', min({assigned_at})) as _day
             from assigned group by _user"""
         )
         rows = f"""select rows.* from ({rows}) as rows left join entries on user_id::varchar = _user
-            where coalesce(_moment >= _at or _moment = _day, true)"""
+            where coalesce(_moment >= _day, true)"""
     view(con, "outcomes", rows)
     return window
 

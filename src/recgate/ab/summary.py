@@ -28,10 +28,11 @@ def summarized(con: Connection, ab: AB, scope: Scope) -> Outcomes:
     arms = snapshots[list(snapshots)[-1]] if snapshots else {}
     unknown = sum(math.isinf(moments.variance()) for group in arms.values() for moments in group.metrics.values())
     days = [day for day in snapshots if day]
+    since = None if after or scope.start else ab.since  # the totals of the first day may reach back to it
     return Outcomes(
         arms,
         Profile(rows if arms else 0, missing_variances=unknown),
-        (days[0] if after else min(ab.since or days[0], days[0]), days[-1]) if days else None,
+        (since or days[0], days[-1]) if days else None,
         stage="holdout" if after else "test",
         earlier={day: snapshots[day] for day in days[:-1]},
     )
@@ -43,7 +44,7 @@ def _snapshots(con: Connection, ab: AB, scope: Scope) -> tuple[dict[date | None,
     columns += [Column("users", "number"), Column("mean", "number"), Column("variance", "number", True, True)]
     day = moment(read(con, "summary", ab.summary, columns))
     rows = con.execute(f"select {day}::date, arm, metric, users, mean, variance from summary order by all").fetchall()
-    rows = [row for row in rows if not (row[0] and ab.since and row[0] < ab.since)]
+    rows = [row for row in rows if not (row[0] and row[0] < max(ab.since or date.min, scope.start or date.min))]
     metrics = {str(metric.mean).lower(): name for name, metric in ab.metrics.items()}
     metrics |= {name.lower(): name for name in ab.metrics}
     planned = (HOLDOUT, *scope.trial.weights, scope.trial.control, *([scope.move.arm] if scope.move else []))

@@ -73,6 +73,8 @@ class Scope:
     assigned: Table | None = None
     planning: bool = False
     """Only today's values are wanted, so the rows need no arm."""
+    start: date | None = None
+    """The first day after the outcomes that there were before the test."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,10 @@ class Outcomes:
     """The last day is still being written."""
     silent: tuple[str, ...] = ()
     """Arms that have users, but not one row."""
+    unlogged: tuple[str, ...] = ()
+    """Each column of a rule that an arm lacks while others fill it, as "column in arm"."""
+    halted: tuple[str, ...] = ()
+    """Arms that were switched off."""
     slices: dict[tuple[str, str], Groups] = field(default_factory=dict)
     earlier: dict[date, Groups] = field(default_factory=dict)
     """The primary metric as it stood at the end of some earlier days."""

@@ -11,9 +11,11 @@ from recgate.errors import DataError
 
 MOST_ARMS = 50
 STRAY = 0.01
-"""So small a share of the rows neither starts nor ends anything."""
+"""So small a share of the rows starts no test, and shows no arm to be still served."""
 MISSED = 20
-"""An arm that has no rows where this many are due was not logged."""
+"""An arm that has nothing from any user, where this many are due, was not logged."""
+LATE_DAYS = 2
+"""An arm's latest rows may be this late. If they stay away longer, it was switched off."""
 _DAY = timedelta(days=1)
 
 Arms = Counter[str | None]
@@ -27,9 +29,10 @@ class Window:
     """SQL that is true of the rows that count."""
     span: tuple[date, date] | None
     unfinished: bool
-    """The last day has far fewer rows than any other."""
+    """The last day is today or yesterday, and has far fewer rows than any other."""
     empty_days: int
     uneven_days: int
+    halted: tuple[str, ...]
 
 
 def until(day: date, moment: str = "_moment") -> str:
@@ -39,26 +42,29 @@ def until(day: date, moment: str = "_moment") -> str:
 
 def choose(con: Connection, scope: Scope, since: date | None) -> Window:
     """From the relation `dated_outcomes`. A day on which an arm was not logged counts for no arm."""
-    days, move = _days(con, since), scope.move
+    days, move, today = _days(con, since), scope.move, one_row(con, "select current_date as day")["day"]
     stage: Stage = "test"
     end, planned = move.read_until if move else None, {arm.lower() for arm in scope.trial.weights}
     if move and move.kind == "rollout" and scope.trial.holdout and (start := _holdout(move, days)):
         stage, end, planned = "holdout", None, {move.arm.lower(), HOLDOUT}
         since = max(start, since or start) if start > date.min else since
     dated = {day: arms for day, arms in days.items() if day and (since or day) <= day <= (end or day)}
-    uneven = _uneven(dated, planned)
+    gaps = _gaps(con, dated, planned)
+    halted = _halted(gaps, dated, scope.trial.control)
+    uneven = sorted({day for arm, missed in gaps.items() if arm not in halted for day in missed})
     sizes = {day: arms.total() for day, arms in dated.items() if day not in uneven}
     full = [day for day, rows in sizes.items() if rows >= STRAY * max(sizes.values())]
-    span = (full[0], full[-1]) if full else None
+    span = (full[0], max(day for day in sizes if day <= max(today, full[-1]))) if full else None
     within = [until(end)] if end else []
     within += [f"not {until(since - _DAY)}"] if since else []
     within += [f"({until(day - _DAY)} or not {until(day)})" for day in uneven]
     condition = f"coalesce({' and '.join(within) or 'true'}, true)"
     if stage == "holdout":
         condition += f" and coalesce(lower(arm) in ({', '.join(map(literal, sorted(planned)))}), true)"
-    unfinished = len(full) > 1 and 2 * sizes[full[-1]] < min(sizes[day] for day in full[:-1])
+    *others, last = [rows for day, rows in sizes.items() if span and span[0] <= day <= span[1]] or [0]
+    unfinished = bool(span and span[1] >= today - _DAY and 2 * last < min(others, default=0))
     empty = (span[1] - span[0]).days + 1 - sum(span[0] <= day <= span[1] for day in dated) if span else 0
-    return Window(stage, condition, span, unfinished, empty, len(uneven))
+    return Window(stage, condition, span, unfinished, empty, len(uneven), halted)
 
 
 def _days(con: Connection, since: date | None) -> Mapping[date | None, Arms]:
@@ -92,11 +98,29 @@ def _holdout(move: Move, days: Mapping[date | None, Arms]) -> date | None:
     return date.min if ended is None else ended + _DAY if dated[-1] > ended else None
 
 
-def _uneven(days: Mapping[date, Arms], planned: Collection[str]) -> list[date]:
+def _gaps(con: Connection, days: Mapping[date, Arms], planned: Collection[str]) -> dict[str, list[date]]:
+    """For each arm, the days on which it has no rows although the others' users say that it should."""
     whole: Arms = sum(days.values(), Counter())
-    shares = {arm: whole[arm] / (whole.total() or 1) for arm in planned or whole.keys() - {None, HOLDOUT}}
-    return [
-        day
-        for day, arms in days.items()
-        if any(not arms[arm] and share * (arms.total() - arms[None]) >= MISSED for arm, share in shares.items())
+    shares = {arm: whole[arm] / (whole.total() or 1) for arm in planned or filter(None, whole.keys() - {HOLDOUT})}
+
+    def lacking(arm: str, sizes: Mapping[date, int]) -> list[date]:
+        return [day for day in days if not days[day][arm] and shares[arm] * sizes[day] >= MISSED]
+
+    # One user's rows come together, so rows only say whether the users are worth counting.
+    sizes = {day: arms.total() - arms[None] for day, arms in days.items()}
+    if any(lacking(arm, sizes) for arm in shares):
+        users = "select _moment::date, count(distinct user_id) from dated_outcomes where arm is not null group by 1"
+        sizes |= con.execute(users).fetchall()
+    return {arm: lacking(arm, sizes) for arm in shares}
+
+
+def _halted(gaps: Mapping[str, list[date]], days: Mapping[date, Arms], control: str) -> tuple[str, ...]:
+    """The arms that were switched off while the control and another went on."""
+    found = [
+        arm
+        for arm, missed in gaps.items()
+        if arm not in (control.lower(), "control")
+        and len(missed) > LATE_DAYS
+        and not any(arms[arm] for day, arms in days.items() if day >= missed[-1 - LATE_DAYS])
     ]
+    return tuple(sorted(found)) if len(gaps) - len(found) > 1 else ()

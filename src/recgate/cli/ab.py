@@ -42,11 +42,9 @@ def plan(options: Namespace) -> Reply:
         raise ConfigError(f"--lift: {error}") from None
     config, assigned = load(options.config, needs=("ab",)), None
     if any(config.state.glob("ab/*.parquet")):  # MLflow is slow to load, and needed only after an assignment
-        from recgate.release import trials
-        from recgate.tracking.store import opened
+        from recgate.release.trials import assigned_for_plan
 
-        with opened(config) as store:
-            assigned = trials.assigned(config, trials.current(store)[0])
+        assigned = assigned_for_plan(config)
     found = plan(config, lift, options.users, assigned=assigned)
     return Reply(found, lambda: say(str(found)))
 

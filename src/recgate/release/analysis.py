@@ -13,7 +13,7 @@ from recgate.checks.validation import judge
 from recgate.config import Config
 from recgate.config.ab import AB
 from recgate.errors import DataError
-from recgate.reading import files
+from recgate.reading import File, files
 from recgate.release import trials
 from recgate.settings import instant
 from recgate.tracking import ab as records
@@ -39,8 +39,9 @@ def observe(config: Config) -> Evidence:
             trial = replace(trial, weights=ab.weights, control=trials.control_of(config, store, trial.control))
         earlier = records.earlier(store, trial)
     earlier = earlier if earlier and earlier.since == ab.since else None
-    scope = Scope(trial, move, trials.assigned(config, trial))
-    own = _after(ab, earlier) if earlier else ab
+    start = earlier.until + timedelta(days=1) if earlier and earlier.until else None
+    scope = Scope(trial, move, trials.assigned(config, trial), start=start)
+    own = _without(ab, set(earlier.files)) if earlier else ab
     outcomes = own and collect(config, own, scope)
     if not outcomes or (earlier and not outcomes.profile.rows):
         raise DataError(
@@ -80,15 +81,14 @@ def conclude(config: Config, evidence: Evidence, findings: list[Finding]) -> Ana
         return replace(analysis, mlflow_run_id=records.save_analysis(store, analysis))
 
 
-def _after(ab: AB, earlier: Earlier) -> AB | None:
-    """The settings that leave out the earlier outcomes; None if no file is left."""
-    since = max(filter(None, (ab.since, earlier.until and earlier.until + timedelta(days=1))), default=None)
-    table, known = ab.source, set(earlier.files)
+def _without(ab: AB, known: set[File]) -> AB | None:
+    """The settings that leave out these files; None if no other is left."""
+    table = ab.source
     if table and (every := files(table)) and known.intersection(every):
         if not (new := [glob.escape(file.path) for file in every if file not in known]):
             return None
         table = table.model_copy(update={"path": new})
-    return ab.model_copy(update={"since": since, "data" if ab.data else "summary": table})
+    return ab.model_copy(update={"data" if ab.data else "summary": table})
 
 
 def _notes(ab: AB, evidence: Evidence, analysis: Analysis) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import glob
 import hashlib
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from recgate.ab import assignment
@@ -30,7 +30,7 @@ def start(config: Config, *, new: bool = False) -> Trial:
         trial = _pinned(config, store)
         # A test of the same versions, with nothing rolled out, only restates the one before it.
         follows = before and (move or any(before.versions.get(arm) != n for arm, n in trial.versions.items()))
-        earlier = _earlier(config) if follows else before and records.earlier(store, before)
+        earlier = _earlier(config, store) if follows else before and records.earlier(store, before)
         trial = records.save_trial(store, trial)
         if earlier:
             records.save_earlier(store, trial, earlier)
@@ -52,7 +52,7 @@ def assign(config: Config, users: Source | None = None, path: Path | None = None
         # A test that was assigned elsewhere has no salt, and draws its holdout at the rollout.
         written = assignment.write(config, replace(trial, salt=trial.salt or trial.id), move, audience, path)
         if not trial.assigned:
-            if not (move or results) and (earlier := _earlier(config)):
+            if not (move or results) and (earlier := _earlier(config, store)):
                 records.save_earlier(store, trial, earlier)
             records.note_assigned(store, trial)
         return written
@@ -76,6 +76,13 @@ def assigned(config: Config, trial: Trial | None) -> Table | None:
         advice = "Restore it, run `recgate ab assign` for the same users, or set ab.assignments."
         raise DataError(f"{roster} lists who was assigned, and is gone. {advice}")
     return Table(path=glob.escape(str(roster)))
+
+
+def assigned_for_plan(config: Config) -> Table | None:
+    """Everyone in the current test, unless the outcomes hold an earlier one."""
+    with opened(config) as store:
+        trial, _ = current(store)
+        return None if trial and records.earlier(store, trial) else assigned(config, trial)
 
 
 def unstarted(config: Config, store: Store, control: str | None = None, began: datetime | None = None) -> Trial:
@@ -128,12 +135,15 @@ def _pinned(config: Config, store: Store) -> Trial:
     return replace(trial, weights=weights, versions=versions, salt=salt, source=None)
 
 
-def _earlier(config: Config) -> Earlier | None:
+def _earlier(config: Config, store: Store) -> Earlier | None:
     """The outcomes that there are now, before anyone has been served the new arms."""
     if not (config.ab and (table := config.ab.source)):
         return None
     try:
         found, last, today = files(table), last_day(config, table), datetime.now(config.zone).date()
     except DataError:  # usually there are none yet; the analysis will name any other fault
+        return None
+    # `since` says where the test begins, unless it is left over from a test that has read those days.
+    if last and (since := config.ab.since) and since > (records.last_day_read(store) or date.min):
         return None
     return Earlier(found, max(last, today) if last and last >= today - LAG else last, config.ab.since)

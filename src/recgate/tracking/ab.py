@@ -95,6 +95,11 @@ def results(store: Store, trial: Trial, stage: Stage) -> list[Result]:
     return [_load(Result, run) for run in _finished(store, "analysis", test=trial.id, stage=stage)]
 
 
+def last_day_read(store: Store) -> date | None:
+    """The latest day of outcomes in any analysis of any test."""
+    return max(filter(None, (_load(Result, run).last_day for run in _finished(store, "analysis"))), default=None)
+
+
 def save_analysis(store: Store, analysis: Analysis) -> str:
     """Record the numbers as metrics named `arm.metric.what`, and the whole as `analysis.json`."""
     last_day = analysis.span[1] if analysis.span else None
