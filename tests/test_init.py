@@ -98,3 +98,23 @@ def test_what_was_only_shown_and_ids_that_mean_nothing_are_left_out(capsys):
 def test_order_numbers_and_signup_dates_are_not_taken_for_the_logs_columns():
     config = init("order_id,signup_date,who,what,order_date\n1,2020-01-01,x,y,2024-01-01\n")
     assert config.logs.columns == {"user_id": "who", "item_id": "what", "timestamp": "order_date"}
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "user_id,event_id,created_at,event_duration",
+        "borrower,ordered_dish,updated_at,signup_date",
+        "who,what,registration_date,birthday",
+    ],
+)
+def test_a_word_inside_a_name_misleads_no_guess(header):
+    last = "2020-01-05" if header.endswith(("date", "day")) else "17"
+    config = init(f"{header}\nu,i,2024-01-01,{last}\nv,i,2024-01-02,{last}\n")
+    assert list(config.logs.columns.values()) == header.split(",")[:3]
+
+
+def test_events_are_graded_by_their_most_telling_word():
+    grades = {"unlock": 1, "view_cart": 1, "add_to_cart_click": 2, "checkout": 2, "checkout_purchase": 3}
+    config = init("user,item,date,event\n" + "".join(f"u,i,2024-01-01,{event}\n" for event in [*grades, "unlike"]))
+    assert config.logs.relevance == grades

@@ -12,6 +12,7 @@ from scipy import stats
 import recgate
 from recgate.cli import main
 from recgate.errors import ConfigError, DataError
+from recgate.reading import Table
 
 RNG = np.random.default_rng(0)
 TRUTH = pd.DataFrame({"user_id": np.arange(300), "item_id": RNG.integers(0, 12, 300)})
@@ -103,9 +104,20 @@ def test_a_title_is_no_feature():
     items = pd.DataFrame({"item_id": range(90), "title": [f"Film {n}" for n in range(90)], "genre": [*"abc"] * 30})
     found = [
         recgate.evaluate(TRUTH, A, "diversity@5,calibration@5", TRUTH, own)
-        for own in (items, items.drop(columns="title"))
+        for own in (items, items.drop(columns="title"), items.rename_axis("row").iloc[:42], items.iloc[:42])
     ]
-    assert found[0].metrics == found[1].metrics
+    assert (found[0].metrics, found[2].metrics) == (found[1].metrics, found[3].metrics)
+
+
+def test_a_category_is_a_feature_however_rarely_it_is_shared():
+    items = pd.DataFrame({"item_id": range(200), "category": ["hit"] * 5 + [f"c{n}" for n in range(195)]})
+    assert recgate.evaluate(TRUTH, A[A.item_id < 5], "diversity@5", TRUTH, items).metrics["diversity@5"] < 1e-6
+
+
+def test_a_mapped_column_is_not_taken_for_a_label(tmp_path):
+    TRUTH[["user_id", "item_id"]].set_axis(["source", "target"], axis=1).to_csv(tmp_path / "t.csv", index=False)
+    edges = Table(path=str(tmp_path / "t.csv"), columns={"user_id": "source", "item_id": "target"})
+    assert recgate.evaluate(edges, A, "recall").metrics == recgate.evaluate(TRUTH, A, "recall").metrics
 
 
 def test_identical_short_lists_are_not_personal():

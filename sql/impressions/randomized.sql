@@ -7,11 +7,19 @@ with shuffled as (
         and user_id in (select user_id from impressions where randomized = 1 and click = 1)
 ),
 
--- Where each item has a time of its own, lists cannot be told apart, and are taken to be alike.
-lists as (
-    select user_id, timestamp, case when count(*) > 1 then max(position) else -1 end as length
+parts as (
+    select user_id, timestamp, min(position) as first, max(position) as last
     from shuffled
     group by user_id, timestamp
+),
+
+-- Where items or pages have times of their own, a user's lists cannot be told apart, and are taken to be alike.
+lists as (
+    select
+        user_id,
+        timestamp,
+        if(max(first) over (partition by user_id) = min(first) over (partition by user_id), last, -1) as length
+    from parts
 )
 
 select hash(user_id, length) as peer, position, count(*) as shown, sum(click) as clicks

@@ -99,3 +99,10 @@ def test_k_is_a_whole_number_from_one(k):
 
 def test_a_series_scores_the_class_that_it_is_named_after():
     assert top_k_accuracy(["ham", "spam"], pd.Series([0.9, 0.2], name="ham"), ["ham", "spam"], k=1) == 1
+
+
+def test_whole_numbers_are_an_id_where_most_rows_have_one_and_a_rare_class_where_few_do():
+    labels, scores = list("abab"), pd.DataFrame({"a": [87.5, 12.5, 50, 0], "b": [12.5, 62.5, 40, 100]})
+    assert top_k_accuracy(labels, scores.assign(c=[0, 25, 0, 0]), None, 1) == 1
+    with pytest.raises(DataError, match="'c' holds no class's scores"):
+        top_k_accuracy(labels, scores.assign(c=[-9041, 771, 5012, -38]), None, 1)

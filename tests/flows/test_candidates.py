@@ -169,11 +169,19 @@ def test_if_the_champion_fails_nobody_is_promoted(project):
 
 def test_a_model_that_has_seen_the_test_window_is_invalid(project):
     until = {"before": "2024-02-29", "that_day": "2024-03-01", "on_the_dot": "2024-03-01 00:00"}
-    night = project.write(
-        models={name: {"kind": "lists", "path": "lists.parquet", "trained_until": day} for name, day in until.items()}
-    ).run()
-    assert [decision.verdict for decision in night.decisions.values()] == ["champion", "invalid", "reject"]
+    models = {name: {"kind": "lists", "path": "lists.parquet", "trained_until": day} for name, day in until.items()}
+    project.table("dated.parquet", LISTS.assign(generated_at="2024-02-28"))
+    night = project.write(models=models | {"dated": models["that_day"] | {"path": "dated.parquet"}}).run()
+    assert [decision.verdict for decision in night.decisions.values()] == ["champion", "invalid", "reject", "invalid"]
     assert night.failed == []
+
+
+def test_a_stale_champion_proves_nothing_under_leave_one_out(project):
+    project.table("old.parquet", LISTS.assign(score=-LISTS.score, generated_at="2023-01-01"))
+    models = {"old": {"kind": "lists", "path": "old.parquet"}, "new": python("ByVectors")}
+    decision = project.write(models=models, split={"kind": "leave_one_out"}).run().decisions["new"]
+    assert decision.verdict == "inconclusive"
+    assert any("only show its age" in reason for reason in decision.reasons)
 
 
 def test_the_newest_snapshot_before_a_moving_cutoff_is_used_and_a_stale_one_proves_nothing(project):

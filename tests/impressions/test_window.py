@@ -173,3 +173,10 @@ def test_a_stray_position_0_does_not_shift_the_log(loaded):
     rows = show(random, random.random((500, 5)), shuffled(random, 500))
     with pytest.raises(DataError, match="row 2501: position is 0"):
         loaded(pd.concat([rows, rows.head(1).assign(position=0)]), 500)
+
+
+def test_a_list_that_is_logged_in_pages_gives_the_whole_curve(loaded):
+    random = np.random.default_rng(0)
+    rows = show(random, np.full((20_000, 5), 0.5), shuffled(random, 20_000), randomized=1)
+    rows["timestamp"] += pd.to_timedelta(2 * (rows.position > 3), "s")
+    assert_recovered(loaded(rows, 20_000).attention, "randomized")

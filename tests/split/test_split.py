@@ -177,6 +177,14 @@ def test_a_log_of_bare_dates_has_windows_of_whole_days(build):
     assert [each.accounts.test_rows for each in build(events, split={"test": "7 days", "windows": 2})] == [7, 7]
 
 
+@pytest.mark.parametrize("zone", ["Asia/Ho_Chi_Minh", "America/Lima"])
+def test_month_ends_in_utc_give_one_a_window_in_any_zone(build, zone):
+    months = pd.date_range("2024-01-31", "2024-06-30", freq="ME", tz="UTC")
+    events = pd.DataFrame({"user_id": "u", "item_id": list("abcdef"), "timestamp": months})
+    built = build(events, split={"test": "1 month", "windows": 2}, timezone=zone)
+    assert [each.accounts.test_rows for each in built] == [1, 1]
+
+
 def test_conflicting_attributes_are_an_error(build):
     with pytest.raises(DataError, match="rows 2 and 3: user u1 has different attributes"):
         build(TWO_USERS, {"users.csv": {"user_id": "u1", "region": ["n", "s"]}}, users="users.csv", slices=["region"])

@@ -117,3 +117,11 @@ def test_a_file_without_a_column_that_where_uses_does_not_lose_its_rows(project)
     project.write("c", "1,c,2025-01-03,,5")
     with pytest.raises(ValidationFailed, match=r"b\.csv has no column 'value'"):
         project.ingest()
+
+
+@pytest.mark.parametrize("where", ["coalesce(value, 0) >= 0", "event = 'view' or value > 0"])
+def test_a_where_that_allows_for_no_value_needs_no_such_column(project, where):
+    project.logs |= {"where": where}
+    project.write("orders", "1,a,2025-01-01,buy,5", "2,a,2025-01-01,buy,-5")
+    project.write("views", "1,b,2025-01-02,view", header="user_id,item_id,timestamp,event")
+    assert project.ingest().rows == 2

@@ -142,7 +142,8 @@ def _refuse_strangers(scores: NDArray[Any], names: list[Any], labels: NDArray[np
 
     for column in () if shares(totals) or len(sample) < 3 else unused:
         own = sample[:, column]
-        counts = fractions and not (own % 1).any() and own.min() >= 0 and own.max() > max(own.min(), 1)
+        whole = fractions and not (own % 1).any()
+        counts = whole and np.abs(own).max() > 1 and np.ptp(own) and np.count_nonzero(own) > len(own) / 2
         beside = own.max() > 0.5 and (shares(totals - own) or shares(totals - sample[:, unused].sum(axis=1)))
         if counts or beside:
             raise DataError(

@@ -19,12 +19,14 @@ from recgate.reading.cells import PLACEHOLDERS
 from recgate.reading.grids import fold, head
 from recgate.reading.sources import fetch, file_format
 
+_OTHER_TIMES = ("birth", "signup", "regist", "join", "release", "updat")  # the least likely first
 # For each column, its kind and patterns for its name, the most telling first.
 _ROLES: dict[str, tuple[Kind, str]] = {
     "timestamp": (
         "time",
-        "timestamp eventtime datetime time date ts (event|order|purchase|transaction|invoice).*(time|date|at).* "
-        "(?!.*(birth|signup|regist|join|release|updat)).*(time|date|edat|thoigian|ngay).*",
+        "timestamp eventtime datetime time date ts "
+        "(event|order|purchase|transaction|invoice)(e?d)?(time|stamp|date|at)+ "
+        + " ".join(f"(?!.*({'|'.join(_OTHER_TIMES[:n])})).*(time|date|edat|thoigian|ngay).*" for n in (6, 5, 1)),
     ),
     "user_id": (
         "id",
@@ -39,13 +41,14 @@ _ROLES: dict[str, tuple[Kind, str]] = {
     "event": ("text", "event (event|action|interaction|behaviou?r)(type|name)?|hanhdong|sukien"),
     "value": ("number", "value rating|stars quantity|qty|soluong amount|sotien weight"),
 }
-_NEITHER = "(?i).*(order|invoice|transaction|event|row|index).*|id"
-"""Columns that number the rows or the baskets, and so are neither users nor items."""
+_BASKET = r"(?i)(order|invoice|transaction)[ _]?(id|no|number)?"
+_ROW = r"(?i)(event|row)?[ _]?(id|no|number)?|index|unnamed.*"
 _GRADES = {
-    "impression|remove|return|refund|cancel|dislike|fail|^un": 0,
-    "view|click": 1,
-    "cart|basket|wish|checkout": 2,
+    "impression|remove|return|refund|cancel|dislike|fail|^un(like|follow|subscribe|save|fav)": 0,
+    "^view|view$": 1,
+    "cart|basket|wish": 2,
     "purchase|buy|order|transaction": 3,
+    "checkout": 2,
 }
 _NUMBER = r"[-+]?[\d.,]+(e[-+]?\d+)?"
 _FRACTION = r"-?\d*[.,]\d*[1-9]\d*"
@@ -146,6 +149,10 @@ def _columns(con: Connection, logs: Logs) -> dict[str, str]:
     def mostly(pattern: str, header: str) -> bool:
         return sum(bool(re.fullmatch(pattern, cell)) for cell in samples[header]) > len(samples[header]) / 2
 
+    def may_be_an_id(header: str) -> bool:
+        numbers_rows = re.fullmatch(_ROW, header) and len(samples[header]) == len(rows)
+        return not (numbers_rows or re.fullmatch(_BASKET, header) or mostly(f"{_FRACTION}|{_DATE}", header))
+
     def choose(role: str, candidates: list[str]) -> None:
         for header in candidates:
             if fold(header) not in map(fold, chosen.values()):
@@ -162,7 +169,7 @@ def _columns(con: Connection, logs: Logs) -> dict[str, str]:
     # An id can look like an epoch, but the time usually comes after the ids.
     choose("timestamp", [header for header in reversed(headers) if mostly(_TIME, header)])
     for role in ("user_id", "item_id"):
-        choose(role, [h for h in headers if not (re.fullmatch(_NEITHER, h) or mostly(f"{_FRACTION}|{_DATE}", h))])
+        choose(role, [header for header in headers if may_be_an_id(header)])
     choose("value", fitting["value"] if logs.header else [])
     for role in ("user_id", "item_id", "timestamp"):
         if role not in chosen:

@@ -34,7 +34,7 @@ class Embeddings(External):
             )
         by_name = len(users.columns) > 1 and set(users.columns) == set(items.columns)
         vectors = items.vectors[:, [items.columns.index(name) for name in users.columns]] if by_name else items.vectors
-        made_at = max(times, default=self.declared(history))
+        made_at = self.made_at(history, *times)
         return Vectors(
             users.vectors, vectors, users.known, items.known, made_at=made_at, notes=users.notes + items.notes
         )

@@ -26,12 +26,13 @@ class External(Recipe):
     answers_cold_users: ClassVar[bool] = True
     reads_files: ClassVar[bool] = True
 
-    def declared(self, history: History) -> datetime | None:
+    def made_at(self, history: History, *snapshots: datetime) -> datetime | None:
+        """The latest time that the config or the chosen snapshots give."""
         if self.trained_until is None:
-            return None
+            return max(snapshots, default=None)
         assert history.cutoff.tzinfo is not None
         whole_day = timedelta(days=not isinstance(self.trained_until, datetime))
-        return instant(self.trained_until + whole_day, history.cutoff.tzinfo)
+        return max([instant(self.trained_until + whole_day, history.cutoff.tzinfo), *snapshots])
 
 
 @contextmanager

@@ -16,7 +16,7 @@ class Lists(External, Table):
         with numbering(history) as con:
             present = read_lists(con, "given", self, [GENERATED_AT])
             dated = GENERATED_AT.name in present
-            made_at = snapshot(con, "chosen", "given", "user_id", history) if dated else self.declared(history)
+            made_at = self.made_at(history, *[snapshot(con, "chosen", "given", "user_id", history)] if dated else ())
             found = number_lists(con, "chosen" if dated else "given", present, len(history.items))
         notes = (f"{found.unknown_users:,} users in its lists are unknown.",)[: found.unknown_users]
         return Recommender(lambda _users, _k: found.rows, predict=found.predict, made_at=made_at, notes=notes)

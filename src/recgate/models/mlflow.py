@@ -31,7 +31,7 @@ class Logged(External):
             with numbering(history) as con:
                 return number_lists(con, "answer", read_lists(con, "answer", answer), len(history.items)).rows
 
-        return Recommender(recommend, made_at=self.declared(history))
+        return Recommender(recommend, made_at=self.made_at(history))
 
 
 def _long(answer: Any, ids: Any) -> Any:

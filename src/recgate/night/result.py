@@ -54,6 +54,7 @@ class Round:
     """One window's results, without the split, which is large."""
 
     accounts: Accounts
+    cutoff: datetime
     users: Ids
     slices: Features
     models: Mapping[str, Scores | Failure]
@@ -65,7 +66,7 @@ class Round:
         if shown := split.impressions:
             counts = np.bincount(shown.log.items[shown.log.items >= 0], minlength=len(catalogue))
             logged = Logged(shown.attention, shown.reason, concentration(counts[catalogue]))
-        return cls(split.accounts, split.user_ids, split.slices, models, logged)
+        return cls(split.accounts, split.past.everyone.cutoff, split.user_ids, split.slices, models, logged)
 
 
 @dataclass(frozen=True)
@@ -127,9 +128,9 @@ class Evaluation:
 
     def _stale(self) -> str | None:
         max_age = self.config.gate.max_age
-        for each in self.rounds:
-            found, cutoff = each.models[self.roster.champion], each.accounts.window.cutoff
-            if isinstance(found, Scores) and found.made_at and cutoff and found.made_at < max_age.before(cutoff):
+        for each in self.rounds if self.config.split.kind != "fixed" else ():
+            found, cutoff = each.models[self.roster.champion], each.cutoff
+            if isinstance(found, Scores) and found.made_at and found.made_at < max_age.before(cutoff):
                 return (
                     f"The champion's snapshot of {found.made_at:%Y-%m-%d} is more than {max_age} old at the cut-off, "
                     f"{cutoff:%Y-%m-%d}, so a win may only show its age. Give a newer snapshot."

@@ -7,7 +7,8 @@ import numpy as np
 
 from recgate.database import Connection, arrays, one_row
 from recgate.errors import DataError
-from recgate.reading import Column, Source, read
+from recgate.reading import Column, Source, Table, read
+from recgate.reading.grids import fold
 from recgate.values.arrays import Floats, Ints, lookup, pairs
 from recgate.values.ids import join_numbers
 from recgate.values.rows import Rows
@@ -19,7 +20,9 @@ _LABELS = ("label", "click", "clicked", "relevant", "rel", "target")
 def read_truth(con: Connection, name: str, source: Source, *, trec: bool = False) -> bool:
     """`user_id, item_id, relevance`, and whether the last is given. Only TREC's files may grade below 0."""
     columns = [Column("user_id", "id"), Column("item_id", "id"), Column("relevance", "number", required=False)]
-    present = read(con, name, source, [*columns, *(Column(label, "text", False, True) for label in _LABELS)])
+    mapped = {fold(header) for header in source.columns.values()} if isinstance(source, Table) else set()
+    labels = [Column(label, "text", False, True) for label in _LABELS if label not in mapped]
+    present = read(con, name, source, [*columns, *labels])
     graded = "relevance" in present
     for label in () if graded else (label for label in _LABELS if label in present):
         zeros = f"select _file, _row from {name} where lower({label}) in ('0', '0.0', 'false') limit 1"

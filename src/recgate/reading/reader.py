@@ -87,7 +87,7 @@ def _stage(
         con.execute(f"{query('cells')} create temp view has_cell_macros as select true")
     with TemporaryDirectory(prefix="recgate-") as scratch, _plain_errors():
         if source is not table:
-            return _build(con, name, table, [scan_frame(con, _relation(name, "frame"), source)], columns, rest)
+            return _build(con, name, table, [scan_frame(con, _relation(name, "frame"), source, wanted)], columns, rest)
         if table.url:
             return _build(con, name, table, [scan_database(table, Path(scratch))], columns, rest)
         names = [file.path for file in (files(table) if only is None else only)]

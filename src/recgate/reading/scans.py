@@ -38,11 +38,11 @@ def pick(values: Sequence[str], place: str = "_place") -> str:
     return values[0] if len(set(values)) == 1 else f"[{', '.join(values)}][{place} + 1]"
 
 
-def scan_frame(con: Connection, name: str, frame: Any) -> Scan:
+def scan_frame(con: Connection, name: str, frame: Any, wanted: Collection[str]) -> Scan:
     frame = frame.read_all() if hasattr(frame, "read_all") else frame  # a stream can be read only once
     frame = frame.collect() if hasattr(frame, "collect") else frame
     if hasattr(frame, "reset_index") and hasattr(frame, "columns"):  # pandas
-        frame = frame.reset_index([n for n in frame.index.names if n and n not in frame.columns])
+        frame = frame.reset_index([n for n in frame.index.names if grids.fold(n) in wanted and n not in frame.columns])
         foreign = [n for n, kind in frame.dtypes.items() if re.search("interval|period", repr(kind), re.I)]
         frame = frame.astype(dict.fromkeys(foreign, "string")) if foreign else frame
     try:

@@ -182,7 +182,7 @@ class Tables:
             catalogue[self.history.indices] = True
         providers = next((attributes.pop(name) for name in list(attributes) if name.casefold() == "provider"), None)
         for name, feature in list(attributes.items()):
-            if feature.quantities is None and len(feature.labels) > 50 and _unshared(feature):
+            if name.casefold() != "category" and _unshared(feature):
                 self.notes.append(f"The items' {name} is no feature, since hardly any two share one.")
                 del attributes[name]
         if self.sources.train is not None and not self.history.indptr[self.users]:
@@ -200,4 +200,4 @@ class Tables:
 
 def _unshared(feature: Feature) -> bool:
     """Whether a column is like a title, where nearly every entry is a category of its own."""
-    return bool(feature.matrix.shape[1] > 0.9 * feature.matrix.nnz)
+    return feature.quantities is None and feature.matrix.shape[1] > max(50, 0.95 * feature.matrix.nnz)

@@ -29,10 +29,12 @@ def windows(config: Config, log: Log, as_of: datetime | None = None) -> list[Win
     assert log.first is not None
     steps = range(split.windows, 0, -1)
     if split.test:
-        if not as_of and all(moment.astimezone(zone).time() == time() for moment in (log.first, end)):
-            until = end = end + timedelta(days=1)  # in a log of bare dates, the last one is a whole day
+        dated = [z for z in (zone, UTC) if all(moment.astimezone(z).time() == time() for moment in (log.first, end))]
+        if dated and not as_of:  # in a log of bare dates, the last one is a whole day
+            end = end.astimezone(dated[0]) + timedelta(days=1)
+            until = end.astimezone(zone)
         try:
-            cutoffs = [split.test.before(end, step) for step in steps]
+            cutoffs = [split.test.before(end, step).astimezone(zone) for step in steps]
         except (ValueError, OverflowError):
             raise ConfigError(f"split.test of {split.test} is longer than any log. Shorten it.") from None
     else:

@@ -28,7 +28,10 @@ def columns(config: Config, logs: Logs) -> list[Column]:
         "event": isinstance(logs.relevance, dict) or config.split.exclude_seen not in (None, True, False, []),
         "value": logs.relevance == "value",
     }
-    named = re.findall(r"\w+", re.sub(r"'[^']*'", "", logs.where or "").lower())
+    where = re.sub(r"'[^']*'", "", logs.where or "").lower()
+    # Without its column a condition drops the whole file, unless it allows for that.
+    allowed = re.findall(r"(?:coalesce|ifnull)\s*\(\s*(\w+)|(\w+)\s+is\s+(?:null|distinct)", where)
+    named = set() if re.search(r"\b(or|case)\b", where) else set(re.findall(r"\w+", where)).difference(*allowed)
     return [
         Column(name, kind, needed.get(name, True) or name in named, nullable=True) for name, kind in COLUMNS.items()
     ]
