@@ -1,5 +1,6 @@
 import gc
 import os
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,8 @@ def prefect_server(tmp_path_factory):
     from recgate.embedded.server import prefect_api
 
     with prefect_api(tmp_path_factory.mktemp("prefect")) as ready:
+        # Prefect sets logging up on this import. Under capsys, a handler of JAX's would then close pytest's stream.
+        import_module("prefect.main")
         yield f"{ready()}/api"
 
 

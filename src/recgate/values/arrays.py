@@ -15,7 +15,13 @@ Keys = NDArray[np.uint64]
 
 def pattern(users: Ints, items: Ints, shape: tuple[int, int]) -> csr_array:
     """True at each distinct pair."""
-    rows = _sorted_rows(users, items, shape, np.ones(len(users), np.bool_))
+    halves = np.empty((len(users), 2), "<i4")  # NumPy sorts one 64-bit key faster than SciPy sorts a matrix
+    halves[:, 0], halves[:, 1] = items, users
+    keys = halves.view("<i8")[:, 0]
+    keys.sort()
+    starts = np.searchsorted(keys, np.arange(shape[0] + 1) << 32).astype(np.int32)
+    rows = csr_array((np.ones(len(keys), np.bool_), halves[:, 0].copy(), starts), shape=shape)
+    rows.has_sorted_indices = True
     rows.sum_duplicates()
     return rows
 
@@ -32,14 +38,14 @@ def pairs(users: Ints, items: Ints, shape: tuple[int, int], values: Floats | Non
     return csr_array((np.maximum.reduceat(rows.data, first), rows.indices[first], starts), shape=shape)
 
 
-def grouped(users: Ints, items: Ints, shape: tuple[int, int], values: Floats | Flags) -> csr_array:
+def grouped(users: Ints, items: Ints, shape: tuple[int, int], values: Floats) -> csr_array:
     """The entries by user, repeats included, each user's in the order given. It takes linear time."""
     entries = coo_array((values, (users, items)), shape=shape)
     entries.has_canonical_format = True  # or SciPy would sort them, and add up the repeats
     return entries.tocsr()
 
 
-def _sorted_rows(users: Ints, items: Ints, shape: tuple[int, int], values: Floats | Flags) -> csr_array:
+def _sorted_rows(users: Ints, items: Ints, shape: tuple[int, int], values: Floats) -> csr_array:
     if len(users) > 32 * shape[0]:  # long rows are slow to sort; going by way of the columns leaves them sorted
         return grouped(items, users, shape[::-1], values).T.tocsr()
     rows = grouped(users, items, shape, values)
