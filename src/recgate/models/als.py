@@ -37,10 +37,19 @@ class ALS(Recipe):
                 factors=self.factors or default_factors(history),
                 iterations=self.iterations,
                 regularization=self.regularization or min(50, history.item_users.max() ** 0.5),
-                random_state=np.random.default_rng(history.seed),
             )
+            random = np.random.default_rng(history.seed)
+            model.user_factors, model.item_factors = (_start(random, rows, model.factors) for rows in matrix.shape)
             model.fit(confidence, show_progress=False)
         return Vectors(model.user_factors, model.item_factors)
+
+
+def _start(random: np.random.Generator, rows: int, factors: int) -> Floats:
+    """implicit's own small random vectors, but beginning on a cache line, where its solver reads them faster."""
+    spare = np.empty(rows * factors + 16, np.float32)
+    vectors = spare[-spare.ctypes.data % 64 // 4 :][: rows * factors].reshape(rows, factors)
+    vectors[:] = random.random(vectors.shape, np.float32) * 0.01
+    return vectors
 
 
 def default_factors(history: History) -> int:
