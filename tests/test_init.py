@@ -51,6 +51,11 @@ def test_anonymous_rows_returns_and_repeat_purchases_are_handled():
     assert config.split.exclude_seen is False
 
 
+@pytest.mark.parametrize("amount", ["1.2E+3", "1 234,5", "1\u202f234,5"])
+def test_a_value_is_found_however_its_numbers_are_written(amount):
+    assert init(f"user;item;date;amount\n1;a;2024-01-01;{amount}\n1;b;2024-01-02;-{amount}\n").logs.where == "value > 0"
+
+
 def test_a_click_before_a_purchase_is_no_repeat_and_needs_no_amount(capsys):
     rows = ["1,a,2024-01-01,Click,", "1,a,2024-01-02,purchase,5", "1,a,2024-01-03,refund,-5"]
     config = init("\n".join(["user,item,date,action,amount", *rows]))

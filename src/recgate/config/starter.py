@@ -50,7 +50,7 @@ _GRADES = {
     "purchase|buy|order|transaction": 3,
     "checkout": 2,
 }
-_NUMBER = r"[-+]?[\d.,]+(e[-+]?\d+)?"
+_NUMBER = r"[-+]?[\d.,][\d.,\s\xa0\u202f]*([eE][-+]?\d+)?"
 _FRACTION = r"-?\d*[.,]\d*[1-9]\d*"
 _DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*"
 _TIME = _DATE + r"|(9|1\d)\d{8}(\d{3}){0,3}(\.\d+)?"
