@@ -16,7 +16,7 @@ from prefect.states import Crashed
 
 from recgate.config import Config
 from recgate.night.result import Occasion
-from recgate.output.terminal import warn
+from recgate.output.terminal import say, warn
 from recgate.reading import secrets
 from recgate.settings import instant, parse_moment
 
@@ -57,6 +57,8 @@ def announce(config: Config, subject: str, lines: list[str]) -> None:
     """Leave a summary as a Prefect artifact, and send it through the project's notification blocks."""
     body = "\n".join(lines)
     as_text = "\n".join(f"    {line}" for line in f"{subject}\n\n{body}".splitlines())
+    if _this_run().deployment_id:  # no command is there to show the result
+        say(f"{datetime.now(config.zone):%Y-%m-%d %H:%M}  {subject}\n{body}\n")
     create_markdown_artifact(as_text, key="recgate-summary", description=config.name)
     for block in config.notify:
         try:

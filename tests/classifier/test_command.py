@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -133,3 +134,10 @@ def test_the_order_of_columns_does_not_tell_two_files_apart(topk):
 
 def test_labels_that_became_floats_match_their_columns(topk):
     assert topk("--label", "y", "-k", "1", a="y,0,1\n0.0,.9,.1\n1.0,.2,.8\n")["metrics"] == {"accuracy@1": 1}
+
+
+def test_a_class_that_the_terminal_cannot_show_is_escaped(tmp_path):
+    (tmp_path / "a.csv").write_text("y,lỗi,phí\nlỗi,.1,.9\nphí,.2,.8\n", encoding="utf-8")
+    command = [sys.executable, "-m", "recgate", "topk", tmp_path / "a.csv", "--label", "y", "-k", "1"]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
+    assert rb"l\u1ed7i" in output

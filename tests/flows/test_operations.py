@@ -278,7 +278,8 @@ def test_a_worker_runs_the_deployment_as_of_its_scheduled_time(project, prefect_
     shutil.copy(Path(__file__).parents[2] / "prefect.yaml", project.folder)
     pool = {"name": "recgate", "type": "process"}
     worker = [BIN / "prefect", "worker", "start", "--pool", "recgate", "--type", "process", "--install-policy", "never"]
-    with running(*worker, cwd=project.folder, stdout=-3, env=os.environ | {"PREFECT_WORKER_QUERY_SECONDS": "1"}):
+    said, eager = project.folder / "said.txt", os.environ | {"PREFECT_WORKER_QUERY_SECONDS": "1"}
+    with said.open("w") as output, running(*worker, cwd=project.folder, stdout=output, env=eager):
         until(lambda: httpx.get(f"{prefect_server}/work_pools/{pool['name']}").is_success)
         subprocess.run([BIN / "prefect", "--no-prompt", "deploy", "--all"], cwd=project.folder, check=True)
         deployment = httpx.get(f"{prefect_server}/deployments/name/recgate-nightly/nightly").json()
@@ -289,6 +290,7 @@ def test_a_worker_runs_the_deployment_as_of_its_scheduled_time(project, prefect_
             f"{prefect_server}/deployments/{deployment['id']}/create_flow_run", json={"state": state}
         ).json()
         ended = until(lambda: (r := httpx.get(f"{prefect_server}/flow_runs/{run['id']}").json())["end_time"] and r)
+        until(lambda: "shop: own promoted" in said.read_text(), 20)
     assert ended["state_type"] == "COMPLETED", ended["state"]["message"]
     (night,) = project.store.search("night")
     (window,) = json.loads(project.store.text(night.info.run_id, "decision.json"))["windows"]

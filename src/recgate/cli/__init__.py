@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from importlib import import_module
+from io import TextIOWrapper
 from typing import NoReturn, TypeAlias
 
 from recgate import __version__
@@ -44,6 +45,8 @@ def command(
 def program() -> NoReturn:
     """`main` as a whole process, without the second that Python would spend on the frameworks' objects."""
     gc.set_threshold(200_000)
+    if isinstance(sys.stdout, TextIOWrapper):  # a name that the terminal's encoding lacks must not lose the result
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = main()
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):

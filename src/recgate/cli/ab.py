@@ -128,7 +128,7 @@ def show_analysis(analysis: "Analysis") -> None:
     def cells(arm: "Arm", metric: str) -> tuple[str, ...]:
         own = arm.metrics[metric]
         lift = "" if own.lift is None else percent(own.lift)
-        interval = " to ".join(map(percent, own.interval or ()))
+        interval = " to ".join(map(percent, own.interval or ())).replace("n/a to n/a", "unbounded")
         return f"{arm.users:,}", number(own.value), lift, interval, "" if own.p is None else number(own.p)
 
     header = ("arm", "users", "value", "lift", f"{(1 - analysis.alpha) * 100:g}% interval", "p")

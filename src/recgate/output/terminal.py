@@ -31,7 +31,7 @@ def counted(counts: Mapping[str, SupportsInt]) -> list[str]:
 
 
 def say(text: str = "") -> None:
-    print(plain(text))
+    print(plain(text), flush=True)
 
 
 def render(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> str:
