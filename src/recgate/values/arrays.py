@@ -13,14 +13,21 @@ Flags = NDArray[np.bool_]
 Keys = NDArray[np.uint64]
 
 
+def sorted_keys(users: Ints, items: Ints, shape: tuple[int, int]) -> Ints:
+    """Each pair as one number, user x columns + item. NumPy sorts these faster than SciPy sorts a matrix."""
+    kind = np.uint32 if int(shape[0]) * int(shape[1]) < 1 << 32 else np.int64
+    keys: Ints = np.multiply(users, shape[1], dtype=kind, casting="unsafe")
+    np.add(keys, items, out=keys, dtype=kind, casting="unsafe")
+    keys.sort()
+    return keys
+
+
 def pattern(users: Ints, items: Ints, shape: tuple[int, int]) -> csr_array:
     """True at each distinct pair."""
-    halves = np.empty((len(users), 2), "<i4")  # NumPy sorts one 64-bit key faster than SciPy sorts a matrix
-    halves[:, 0], halves[:, 1] = items, users
-    keys = halves.view("<i8")[:, 0]
-    keys.sort()
-    starts = np.searchsorted(keys, np.arange(shape[0] + 1) << 32).astype(np.int32)
-    rows = csr_array((np.ones(len(keys), np.bool_), halves[:, 0].copy(), starts), shape=shape)
+    keys = sorted_keys(users, items, shape)
+    starts = np.searchsorted(keys, (np.arange(shape[0] + 1) * shape[1]).astype(keys.dtype)).astype(np.int32)
+    columns = np.remainder(keys, max(int(shape[1]), 1), out=np.empty(len(keys), np.int32), casting="unsafe")
+    rows = csr_array((np.ones(len(keys), np.bool_), columns, starts), shape=shape)
     rows.has_sorted_indices = True
     rows.sum_duplicates()
     return rows

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from recgate.values.arrays import Floats, Ints, rows_of
+from recgate.values.arrays import Floats, Ints, sorted_keys
 
 
 @dataclass(frozen=True)
@@ -19,9 +18,6 @@ class Rows:
     def repeated(self, size: int) -> tuple[int, int] | None:
         """A user and an item below `size` that stand together twice, if any do."""
         known = slice(None) if self.items.max(initial=0) < size else self.items < size
-        users, items = self.users[known], self.items[known]
-        counts = csr_array((np.ones(len(users), np.int32), (users, items)), shape=(users.max(initial=0) + 1, size))
-        if counts.nnz == len(users):
-            return None
-        twice = np.argmax(counts.data)
-        return int(rows_of(counts)[twice]), int(counts.indices[twice])
+        keys = sorted_keys(self.users[known], self.items[known], (self.users.max(initial=0) + 1, size))
+        twice = np.flatnonzero(keys[1:] == keys[:-1])
+        return divmod(int(keys[twice[0]]), size) if len(twice) else None
