@@ -1,10 +1,14 @@
 """Users' code is kept with all that it imports from the project."""
 
 import shutil
+import subprocess
+import sys
+from dataclasses import replace
 from uuid import uuid4
 
 import pytest
 
+from recgate.night.snapshots import save
 from recgate.plugins import code_of, load_object
 
 LAYOUTS = {
@@ -50,3 +54,12 @@ def test_a_module_named_like_one_that_it_imports_gets_the_installed_one(tmp_path
     (tmp_path / "random.py").write_text("import random\ndef draw():\n    return random.Random(0).random()")
     assert code_of("random:draw", tmp_path).imports == {}
     assert 0 < load_object("random:draw", tmp_path)() < 1
+
+
+def test_portable_code_reaches_a_process_without_the_project(tmp_path):
+    name = f"helper_{uuid4().hex}"
+    (tmp_path / f"{name}.py").write_text("class Weight:\n    size = 7")
+    (tmp_path / "model.py").write_text(f"from {name} import Weight\nclass Model:\n    weight = Weight()")
+    model = load_object("model:Model", tmp_path, replace(code_of("model:Model", tmp_path), portable=True))()
+    script = "import pickle, sys; print(pickle.load(sys.stdin.buffer).weight.size)"
+    assert subprocess.check_output([sys.executable, "-c", script], input=save(model, str(tmp_path)).rest) == b"7\n"
