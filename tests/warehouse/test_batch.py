@@ -125,3 +125,33 @@ def test_a_where_that_allows_for_no_value_needs_no_such_column(project, where):
     project.write("orders", "1,a,2025-01-01,buy,5", "2,a,2025-01-01,buy,-5")
     project.write("views", "1,b,2025-01-02,view", header="user_id,item_id,timestamp,event")
     assert project.ingest().rows == 2
+
+
+def test_an_or_elsewhere_in_the_where_does_not_excuse_a_missing_column(project):
+    project.logs |= {"where": "value > 0 and (event = 'buy' or event = 'view')"}
+    project.write("a", "1,a,2025-01-01,buy,5")
+    project.write("b", "1,b,2025-01-02,buy,5", header="user_id,item_id,timestamp,event,amount")
+    with pytest.raises(ValidationFailed, match=r"b\.csv has no column 'value'"):
+        project.ingest()
+
+
+def test_a_file_without_values_may_arrive_alone_and_one_with_empty_values_may_be_dropped(project):
+    project.logs |= {"where": "event = 'view' or value > 0"}
+    project.write("orders", "1,a,2025-01-01,buy,5")
+    assert project.ingest().rows == 1
+    project.write("views", "1,b,2025-01-02,view", header="user_id,item_id,timestamp,event")
+    assert project.ingest().rows == 2
+    project.write("clicks", "1,c,2025-01-03,click,")
+    assert project.ingest().rows == 2
+
+
+@pytest.mark.parametrize(
+    ("where", "others"), [("event = 'view' or value > 0", ["1,a,2025-01-01,buy,5"]), ("coalesce(value, 0) >= 0", [])]
+)
+def test_a_column_that_some_rows_need_or_that_no_file_has_is_missing(project, where, others):
+    project.logs |= {"where": where}
+    for row in others:
+        project.write("a", row)
+    project.write("b", "1,b,2025-01-02,view,", "1,c,2025-01-02,buy,5", header="user_id,item_id,timestamp,event,amount")
+    with pytest.raises(ValidationFailed, match=r"b\.csv has no column 'value'"):
+        project.ingest()

@@ -12,7 +12,7 @@ from recgate.config import Config
 from recgate.config.data import Logs
 from recgate.database import Connection, bind, literal, one_row, query
 from recgate.errors import ConfigError
-from recgate.reading import Column, File, MissingColumn, stage
+from recgate.reading import Column, File, MissingColumn, files, release, stage
 from recgate.reading.cells import Kind
 from recgate.warehouse.erasure import declare_erased
 
@@ -28,10 +28,7 @@ def columns(config: Config, logs: Logs) -> list[Column]:
         "event": isinstance(logs.relevance, dict) or config.split.exclude_seen not in (None, True, False, []),
         "value": logs.relevance == "value",
     }
-    where = re.sub(r"'[^']*'", "", logs.where or "").lower()
-    # Without its column a condition drops the whole file, unless it allows for that.
-    allowed = re.findall(r"(?:coalesce|ifnull)\s*\(\s*(\w+)|(\w+)\s+is\s+(?:null|distinct)", where)
-    named = set() if re.search(r"\b(or|case)\b", where) else set(re.findall(r"\w+", where)).difference(*allowed)
+    named = re.findall(r"\w+", re.sub(r"'[^']*'", "", logs.where or "").lower())
     return [
         Column(name, kind, needed.get(name, True) or name in named, nullable=True) for name, kind in COLUMNS.items()
     ]
@@ -39,29 +36,13 @@ def columns(config: Config, logs: Logs) -> list[Column]:
 
 def read_batch(con: Connection, config: Config, logs: Logs, only: list[File] | None, as_of: datetime) -> None:
     """Make the view `batch` of the files `only`, or else of the whole source."""
-    timed, by_value = config.split.kind != "fixed", logs.relevance == "value"
+    horizon = max(as_of, datetime.now(UTC)) + CLOCK_SKEW
+    bind(con, timed=config.split.kind != "fixed", by_value=logs.relevance == "value", horizon=horizon)
+    con.execute("set file_search_path = ?", [f"{config.folder},."])  # of files that `where` reads
     try:
-        present = stage(con, "staged", logs, columns(config, logs), only)
+        _stage(con, config, logs, only)
     except MissingColumn as error:
         raise ValidationFailed([Finding("missing_column", "critical", False, str(error))]) from None
-    horizon = max(as_of, datetime.now(UTC)) + CLOCK_SKEW
-    bind(con, timed=timed, by_value=by_value, horizon=horizon)
-
-    con.execute("set file_search_path = ?", [f"{config.folder},."])  # of files that `where` reads
-    where = expression(logs.where or "true", "logs.where")
-    visible = ", ".join(f"{name}::varchar as {name}" if "_id" in name else name for name in present)
-    require_condition(con, where, f"select {visible} from staged", "logs.where")
-    con.execute(f"""
-        create or replace temp view batch_wanted as
-        select *, {where} is true as wanted from (
-            select
-                * exclude (user_id, item_id, event),
-                user_id as _user_id, user_id::varchar as user_id,
-                item_id as _item_id, item_id::varchar as item_id,
-                lower(event) as _event, lower(event) collate nocase as event
-            from staged
-        )
-    """)
     con.execute(f"create or replace temp macro grade(event, value) as ({_grade(logs)})::double")
     declare_erased(con, config)
     con.execute(
@@ -71,6 +52,43 @@ def read_batch(con: Connection, config: Config, logs: Logs, only: list[File] | N
     gone = "(id in (from erased_users)) is true" if con.execute("from erased_users limit 1").fetchall() else "false"
     con.execute(f"create or replace temp macro among_erased(id) as {gone}")
     con.execute(query("warehouse/batch"))
+
+
+def _stage(con: Connection, config: Config, logs: Logs, only: list[File] | None) -> None:
+    """A file may lack a column that only `where` uses, if others have it and the file loses no rows for it."""
+    needed = columns(config, logs)
+    try:
+        _sift(con, logs, stage(con, "staged", logs, needed, only))
+    except MissingColumn:
+        present = stage(con, "staged", logs, columns(config, logs.model_copy(update={"where": None})), only)
+        required, every = [column.name for column in needed if column.required], files(logs)
+        if set(required) - set(present) and len(only or every) >= len(every):
+            raise
+        _sift(con, logs, list(dict.fromkeys([*present, *required])))
+        losing = con.execute("""
+            select _file from batch_wanted group by _file
+            having not bool_or(wanted) or bool_or(undecided and user_id is not null and item_id is not null)
+        """).fetchall()
+        stage(con, "losing", logs, needed, [file for file in every if (file.path,) in losing])
+        release(con, "losing")
+
+
+def _sift(con: Connection, logs: Logs, present: list[str]) -> None:
+    """Make `batch_wanted`: the staged rows, with what `where` says of each."""
+    where = expression(logs.where or "true", "logs.where")
+    visible = ", ".join(f"{name}::varchar as {name}" if "_id" in name else name for name in present)
+    require_condition(con, where, f"select {visible} from staged", "logs.where")
+    con.execute(f"""
+        create or replace temp view batch_wanted as
+        select *, {where} is true as wanted, {where} is null as undecided from (
+            select
+                * exclude (user_id, item_id, event),
+                user_id as _user_id, user_id::varchar as user_id,
+                item_id as _item_id, item_id::varchar as item_id,
+                lower(event) as _event, lower(event) collate nocase as event
+            from staged
+        )
+    """)
 
 
 def judge_batch(con: Connection, logs: Logs) -> list[Finding]:
